@@ -1,0 +1,24 @@
+"""Array types and small array helpers that the whole package shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float64]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Bools: TypeAlias = NDArray[np.bool_]
+#: Bin codes: C-contiguous, (n_rows, n_columns), uint8 if every column fits, else uint16.
+Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Where consecutive runs of these sizes start, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+
+
+def gather_runs(offset: Ints, runs: Ints) -> tuple[Ints, Ints]:
+    """The positions that the chosen runs cover, in order, and the runs' offsets among them."""
+    sizes = offset[runs + 1] - offset[runs]
+    packed = offsets(sizes)
+    return np.repeat(offset[runs] - packed[:-1], sizes) + np.arange(packed[-1]), packed

@@ -1,0 +1,29 @@
+"""Rows as users hand them over, with their labels and extras."""
+
+from __future__ import annotations
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """Rows with their extras. Accepted as ``X`` and as ``eval_set``, in place of plain arrays.
+
+    Parameters
+    ----------
+    X : array, data frame, sparse matrix or Pool of shape (n_rows, n_features)
+    y : array of shape (n_rows,) or (n_rows, n_targets), optional
+    sample_weight : array of shape (n_rows,), optional
+    qid : array of shape (n_rows,), optional
+        Each row's query, for rankers. A query's rows need not be adjacent.
+    offset : array of shape (n_rows,) or (n_rows, n_outputs), optional
+        Added to the raw score, such as the logarithm of an exposure.
+    """
+
+    X: Any
+    y: Any = None
+    _: KW_ONLY
+    sample_weight: Any = None
+    qid: Any = None
+    offset: Any = None

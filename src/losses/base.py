@@ -1,0 +1,50 @@
+"""The one loss abstraction that the methods, the trainer and the report share."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from slimboost.arrays import Floats
+
+
+class Loss(ABC):
+    """A loss of raw scores against labels, and the matching distance between two models.
+
+    ``raw`` and ``teacher`` are (n_rows, n_outputs) and ``y`` is (n_rows, n_targets). Values come
+    back unweighted, one a row; derivatives have the shape of ``raw``.
+    """
+
+    #: What ``summarise`` returns, for people: "log-loss", "RMSE", ...
+    metric_name: str
+    #: Whether ``divergence`` is the rise in ``value`` expected if the teacher is right.
+    has_deviance: bool = False
+
+    @abstractmethod
+    def value(self, y: Floats, raw: Floats) -> Floats:
+        """Each row's loss."""
+
+    @abstractmethod
+    def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        """The gradient of ``value``, and a positive diagonal Hessian fit for Newton steps."""
+
+    @abstractmethod
+    def best_constant(self, y: Floats, weight: Floats) -> Floats:
+        """The raw score of shape (n_outputs,) with the least weighted loss."""
+
+    def summarise(self, mean: float) -> float:
+        """The model's own metric from the mean of ``value``: its root, for squared error."""
+        return mean
+
+    def divergence(self, teacher: Floats, raw: Floats) -> Floats:
+        """Each row's distance from the teacher: the deviance if there is one, else squared."""
+        return np.asarray(((raw - teacher) ** 2).sum(axis=1))
+
+    def divergence_derivatives(self, teacher: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        """The gradient of ``divergence``, and a curvature whose Newton step cannot overshoot."""
+        return 2 * (raw - teacher), np.full_like(raw, 2.0)
+
+    def implied(self, teacher: Floats) -> Floats | None:
+        """Each row's expected loss if the teacher is right; None if its scores do not tell."""
+        return None
