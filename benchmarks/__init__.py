@@ -1,0 +1,1 @@
+"""Benchmarks of slimboost: run ``python -m benchmarks --help``."""
