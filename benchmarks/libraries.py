@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -34,6 +34,7 @@ class Library(ABC):
     suffix: ClassVar[str]
     original_rate: ClassVar[float]
     objectives: ClassVar[dict[str, str]]
+    array_order: ClassVar[Literal["C", "F"]] = "C"  # The layout that it reads without a copy.
 
     def __init__(self, task: str, train: Rows, watched: list[Rows], threads: int = 1) -> None:
         self.task, self.watched, self.threads = task, watched, threads
@@ -128,9 +129,8 @@ class LightGBM(Library):
             "seed": SEED,
             "verbose": -1,
         }
-        params |= {"regression": {"metric": "rmse"}, "ranking": {"metric": "None"}}.get(
-            self.task, {}
-        )
+        if self.task in ("regression", "ranking"):
+            params["metric"] = "rmse" if self.task == "regression" else "None"
         booster = lightgbm.Booster(params, self.train_data)
         for index, data in enumerate(self.watched_data):
             booster.add_valid(data, str(index))
@@ -247,6 +247,7 @@ class XGBoost(Library):
 
 class CatBoost(Library):
     suffix = ".cbm"
+    array_order = "F"
     original_rate = 0.05
     objectives: ClassVar = {
         "binary": "Logloss",

@@ -1,4 +1,4 @@
-"""Work on many cells, in parallel processes of one thread each."""
+"""Work on many cells, in parallel processes."""
 
 import multiprocessing
 import os
@@ -10,10 +10,13 @@ Item = TypeVar("Item")
 Answer = TypeVar("Answer")
 
 
-def each(work: Callable[[Item], Answer], items: Sequence[Item], jobs: int) -> Iterator[Answer]:
+def each(
+    work: Callable[[Item], Answer], items: Sequence[Item], jobs: int, threads: int = 1
+) -> Iterator[Answer]:
     """Start the items in order, and yield their answers as they finish."""
     # Workers read these as they import numpy and the libraries.
-    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", MKL_NUM_THREADS="1")
+    for runtime in ("OMP", "OPENBLAS", "MKL"):
+        os.environ[f"{runtime}_NUM_THREADS"] = str(threads)
     # OpenMP runtimes can hang after a fork.
     pool = ProcessPoolExecutor(jobs, mp_context=multiprocessing.get_context("spawn"))
     try:
