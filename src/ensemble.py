@@ -9,7 +9,9 @@ from typing import Any
 
 import numpy as np
 
+from slimboost import binning, evaluate, inputs
 from slimboost.arrays import Codes, Floats, Ints
+from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.objective import Constraints, Objective
 from slimboost.schema import Schema, Table
@@ -47,26 +49,53 @@ class Ensemble:
     def n_leaves(self) -> int:
         return self.forest.n_leaves
 
+    def __repr__(self) -> str:
+        return (
+            f"Ensemble(library={self.origin.library!r}, loss={self.objective.loss!r}, "
+            f"n_features={len(self.schema.features)}, n_outputs={self.forest.n_outputs}, "
+            f"n_trees={self.n_trees}, n_leaves={self.n_leaves})"
+        )
+
     def table(self, X: Any) -> Table:
         """Rows in any accepted form, checked and matched to the model's features."""
-        raise NotImplementedError
+        return inputs.read_table(self.schema, X)
 
     def encode(self, table: Table, n_jobs: int | None = None) -> Codes:
         """The bin codes of ``schema.columns`` for these rows."""
-        raise NotImplementedError
+        codes = binning.encode(self.schema, table, n_jobs)
+        if len(codes) and any(column.derived is not None for column in self.schema.columns):
+            from slimboost import adapters
+
+            for column, derived in adapters.derive(self, table).items():
+                codes[:, column] = derived
+        return codes
 
     def predict(self, X: Any, raw: bool = False, n_jobs: int | None = None) -> Floats:
         """Predictions after the link, or raw scores: (n_rows,) or (n_rows, n_outputs)."""
-        raise NotImplementedError
+        from slimboost.losses import apply_link
+
+        scores = evaluate.predict_raw(self.forest, self.encode(self.table(X), n_jobs), n_jobs)
+        if not raw:
+            scores = apply_link(self.objective, scores)
+        return scores[:, 0] if scores.shape[1:] == (1,) else scores
 
     def tree_outputs(self, X: Any, n_jobs: int | None = None) -> Floats:
         """Each tree's leaf value: (n_rows, n_trees), and a third axis with vector leaves."""
-        raise NotImplementedError
+        return evaluate.tree_outputs(self.forest, self.encode(self.table(X), n_jobs), n_jobs)
 
     def select(self, indices: Sequence[int] | Ints, weights: Any = None) -> Ensemble:
         """A model of only these trees, each multiplied by its weight."""
+        trees = np.asarray(indices)
+        if trees.ndim != 1 or (len(trees) and trees.dtype.kind not in "iu"):
+            raise ModelError("Trees are selected by a list of integer positions, such as [0, 3].")
+        if len(outside := trees[(trees < 0) | (trees >= self.n_trees)]):
+            raise ModelError(
+                f"There is no tree {outside[0]}. Choose positions from 0 to {self.n_trees - 1}."
+            )
         scale = None if weights is None else np.asarray(weights, dtype=np.float64)
-        return replace(self, forest=self.forest.take(indices, scale))
+        if scale is not None and (scale.shape != trees.shape or not np.isfinite(scale).all()):
+            raise ModelError(f"Give one finite weight for each of the {len(trees)} selected trees.")
+        return replace(self, forest=self.forest.take(trees, scale))
 
     def to_native(self) -> Any:
         """The model as its library's object, of the type that was loaded."""

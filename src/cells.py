@@ -1,0 +1,126 @@
+"""One feature's cells, as any container holds them, and the numbers that they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost.arrays import Floats, Ints
+from slimboost.errors import DataError
+from slimboost.schema import Feature
+
+
+@dataclass(frozen=True, eq=False)
+class Factor:
+    """Cells as positions among a list of values; -1 for a missing cell."""
+
+    positions: Ints
+    values: list[Any]
+    #: Whether the values are a category type's own list, so that positions are its codes.
+    declared: bool = False
+
+    @staticmethod
+    def of_objects(cells: Iterable[Any]) -> Factor:
+        seen: dict[tuple[type, Any], int] = {}  # with the type, since 1 == 1.0 == True
+        positions = [
+            -1 if _is_null(cell) else seen.setdefault((type(cell), cell), len(seen))
+            for cell in cells
+        ]
+        return Factor(np.array(positions, dtype=np.int64), [value for _, value in seen])
+
+    @staticmethod
+    def of_array(cells: NDArray[Any]) -> Factor:
+        if cells.dtype.kind == "O":
+            return Factor.of_objects(cells)
+        values, positions = np.unique(cells, return_inverse=True)
+        return Factor(np.where(cells == cells, positions, -1), values.tolist())
+
+    def present(self) -> dict[int, Any]:
+        """The values that some cell holds, by position."""
+        counts = np.bincount(self.positions.astype(np.int64) + 1)[1:]
+        return {k: self.values[k] for k in np.flatnonzero(counts).tolist()}
+
+    def spread(self, numbers: dict[int, Any]) -> Floats:
+        """For each cell the number given for its position, else NaN."""
+        lookup = np.full(len(self.values) + 1, np.nan)
+        lookup[list(numbers)] = list(numbers.values())
+        return lookup[self.positions]
+
+
+def as_numbers(cells: Factor, feature: Feature, title: str) -> Floats:
+    """The cells of a feature that has no labels."""
+    if cells.declared and feature.kind == "code":
+        # With no labels to go by, the libraries trust the frame's own order of categories.
+        return cells.spread({k: k for k in cells.present()})
+    if cells.declared:
+        raise DataError(
+            f"Column {title} holds categories, but the model was trained on numbers there. "
+            "Convert it to the numbers used in training."
+        )
+    present = cells.present()
+    for value in present.values():
+        if not _is_number(value):
+            raise DataError(
+                f"Column {title} holds {value!r}, but the model expects numbers there. "
+                "Convert the column as you did for training."
+            )
+    return cells.spread({k: float(value) for k, value in present.items()})
+
+
+def as_label_positions(cells: Factor, labels: tuple[Any, ...], strict: bool, title: str) -> Floats:
+    """Each cell's position among the training labels; an unseen one is missing unless strict."""
+    position = {label: k for k, label in enumerate(labels)}
+    present = cells.present()
+    for value in present.values():
+        if value in position:
+            continue
+        if labels and isinstance(value, str) != isinstance(labels[0], str):
+            raise DataError(
+                f"Column {title} holds {value!r}, but its categories in training were like "
+                f"{labels[0]!r}. Give the column the type that it had in training."
+            )
+        if strict:
+            raise DataError(
+                f"Column {title} holds the category {value!r}, which the model was not trained "
+                "on and its library refuses. Drop those rows, or make those cells missing."
+            )
+    return cells.spread({k: position.get(value, np.nan) for k, value in present.items()})
+
+
+def as_strings(cells: Factor, title: str) -> tuple[Floats, list[str]]:
+    """A text feature's positions among its sorted distinct strings, and those strings."""
+    if (cells.positions < 0).any():
+        raise DataError(
+            f"Column {title} has missing values, which this model's categories cannot have. "
+            "Fill them with the string that stood for them in training."
+        )
+    texts = {k: _text(value, title) for k, value in cells.present().items()}
+    strings = sorted(set(texts.values()))
+    position = {string: k for k, string in enumerate(strings)}
+    return cells.spread({k: position[text] for k, text in texts.items()}), strings
+
+
+def _text(value: Any, title: str) -> str:
+    if isinstance(value, bytes):
+        return value.decode()
+    if isinstance(value, str | Integral | np.bool_):
+        return str(value)
+    raise DataError(
+        f"Column {title} holds {value!r}, but this model's categories are strings or integers. "
+        "Give the column the type that it had in training."
+    )
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, Real | np.bool_)
+
+
+def _is_null(cell: Any) -> bool:
+    # pandas' NA differs from itself neither truly nor falsely, so ask for a plain "equal".
+    same = cell == cell
+    return cell is None or not (same is True or same is np.True_)
