@@ -1,0 +1,56 @@
+"""From raw scores to predictions. NumPy's vectorised ``exp`` outruns SciPy's special functions."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from slimboost.arrays import Floats
+from slimboost.objective import Link, Objective
+
+
+def sigmoid(raw: Floats) -> Floats:
+    out = np.negative(raw)
+    with np.errstate(over="ignore"):
+        np.exp(out, out=out)
+    out += 1
+    return np.reciprocal(out, out=out)
+
+
+def softplus(raw: Floats) -> Floats:
+    return np.asarray(np.maximum(raw, 0) + np.log1p(np.exp(-np.abs(raw))))
+
+
+def row_sums(values: Floats) -> Floats:
+    """Sums over the outputs; several times faster than ``sum(axis=1)`` on short rows."""
+    return values[:, 0] if values.shape[1] == 1 else np.einsum("ij->i", values)
+
+
+def softmax(raw: Floats) -> Floats:
+    out: Floats = raw - raw.max(axis=1, keepdims=True)
+    np.exp(out, out=out)
+    out /= row_sums(out)[:, None]
+    return out
+
+
+def log_softmax(raw: Floats) -> Floats:
+    out: Floats = raw - raw.max(axis=1, keepdims=True)
+    out -= np.log(row_sums(np.exp(out)))[:, None]
+    return out
+
+
+_LINKS: dict[Link, Callable[[Floats], Floats]] = {
+    "identity": lambda raw: raw,
+    "sigmoid": sigmoid,
+    "softmax": softmax,
+    "exp": np.exp,
+    "softplus": softplus,
+    "signed_square": lambda raw: raw * np.abs(raw),
+    "step": lambda raw: (raw > 0).astype(np.float64),
+}
+
+
+def apply_link(objective: Objective, raw: Floats) -> Floats:
+    """Predictions with the shape of ``raw``, which is (n_rows, n_outputs)."""
+    return _LINKS[objective.link](raw if objective.scale == 1 else objective.scale * raw)
