@@ -1,0 +1,34 @@
+"""Reads and writes models. Nothing outside this package knows one library from another."""
+
+from slimboost.adapters.derived import derive
+from slimboost.adapters.pipelines import transform
+from slimboost.adapters.reading import load
+from slimboost.adapters.registry import FORMATS, resolve_format
+from slimboost.adapters.verification import verify
+from slimboost.adapters.writing import (
+    caveats,
+    convert,
+    file_caveats,
+    rules,
+    save,
+    serialise,
+    to_native,
+)
+from slimboost.atomic import write_atomically
+
+__all__ = [
+    "FORMATS",
+    "caveats",
+    "convert",
+    "derive",
+    "file_caveats",
+    "load",
+    "resolve_format",
+    "rules",
+    "save",
+    "serialise",
+    "to_native",
+    "transform",
+    "verify",
+    "write_atomically",
+]

@@ -27,8 +27,10 @@ class Origin:
     suffix: str | None = None
     #: The adapter's own notes, as plain JSON values: headers, parameters, encoders, tables.
     metadata: dict[str, Any] = field(default_factory=dict)
-    #: A private copy of the estimator or pipeline that held the model, if there was one.
+    #: A private copy of the estimator that held the model, if there was one.
     wrapper: Any = None
+    #: A private copy of the scikit-learn Pipeline around it, ending in ``"passthrough"``.
+    pipeline: Any = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

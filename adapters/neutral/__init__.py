@@ -1,0 +1,102 @@
+"""slimboost's own JSON format (docs/json-format.md), and the models of its own trainer."""
+
+from __future__ import annotations
+
+import copy
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import orjson
+
+from slimboost.adapters.neutral.records import dump, restore
+from slimboost.adapters.registry import FORMATS, adapter
+from slimboost.arrays import Floats
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.evaluate import predict_raw
+from slimboost.rules import Rules
+from slimboost.schema import Table
+from slimboost.validation import validate
+
+SUFFIXES = (".json",)
+VERSION = 1
+
+
+def owns(obj: object) -> bool:
+    return isinstance(getattr(obj, "ensemble_", None), Ensemble)
+
+
+def sniff(data: bytes) -> bool:
+    return re.match(rb"\s*\{", data) is not None and bool(
+        re.search(rb'"format"\s*:\s*"slimboost"', data)
+    )
+
+
+def read_object(obj: Any) -> Ensemble:
+    ensemble: Ensemble = obj.ensemble_
+    return replace(ensemble, origin=replace(ensemble.origin, wrapper=_holding(obj, None)))
+
+
+def read_bytes(data: bytes) -> Ensemble:
+    try:
+        document = orjson.loads(data)
+        name, version = document.pop("format"), document.pop("version")
+        if (name, version) != ("slimboost", VERSION):
+            raise ModelError(
+                f"The file is in version {version!r} of the {name} format, and this release reads "
+                f"version {VERSION}. Upgrade slimboost."
+            )
+        ensemble: Ensemble = restore(Ensemble, document, "the model")
+        if ensemble.origin.library not in FORMATS:
+            raise ValueError(f"the library {ensemble.origin.library!r} is unknown")
+    except ModelError:
+        raise
+    except (TypeError, ValueError, LookupError, ArithmeticError, RecursionError) as error:
+        raise ModelError(f"The slimboost JSON file is damaged: {error}. Save it again.") from error
+    validate(ensemble)
+    return ensemble
+
+
+def write(ensemble: Ensemble, suffix: str) -> bytes:
+    document = {"format": "slimboost", "version": VERSION, **dump(ensemble)}
+    return orjson.dumps(document, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def to_native(ensemble: Ensemble) -> Any:
+    """The trainer's estimator if one was read; otherwise the Ensemble is its own native form."""
+    bare = replace(ensemble, origin=replace(ensemble.origin, wrapper=None, pipeline=None))
+    wrapper = ensemble.origin.wrapper
+    return bare if wrapper is None else _holding(wrapper, bare)
+
+
+def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
+    loaded = read_bytes(data)
+    return predict_raw(loaded.forest, loaded.encode(table, n_jobs=1), n_jobs=1)
+
+
+def rules(ensemble: Ensemble) -> Rules:
+    """The format holds any tree. A library's model keeps to its rules, so that it converts back."""
+    if ensemble.origin.library != "json":
+        return adapter(ensemble.origin.library).rules(ensemble)
+    forest = ensemble.forest
+    return Rules(
+        oblivious=forest.oblivious,
+        max_depth=max(forest.depth, 1),
+        max_leaves=int(np.diff(forest.leaf_offset).max(initial=2)),
+        vector_leaves=forest.leaf_width > 1,
+    )
+
+
+def caveats(ensemble: Ensemble) -> list[str]:
+    return []
+
+
+def _holding(estimator: Any, ensemble: Ensemble | None) -> Any:
+    """A private copy of the estimator, with another model inside."""
+    shell = copy.copy(estimator)
+    shell.ensemble_ = None
+    shell = copy.deepcopy(shell)
+    shell.ensemble_ = ensemble
+    return shell

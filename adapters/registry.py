@@ -1,0 +1,87 @@
+"""The formats that slimboost knows, and what each one's adapter provides."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from slimboost.arrays import Floats
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.rules import Rules
+from slimboost.schema import Table
+
+# The neutral format is asked first, because its metadata quotes the other formats.
+_MODULES = {"json": "neutral", "lightgbm": "lightgbm", "xgboost": "xgboost", "catboost": "catboost"}
+FORMATS = tuple(_MODULES)
+
+
+class Adapter(Protocol):
+    """A module that reads and writes one library's models, importing the library only on need."""
+
+    #: The suffixes of the library's file formats, the default first.
+    SUFFIXES: tuple[str, ...]
+
+    def owns(self, obj: object) -> bool:
+        """Whether this is one of the library's models."""
+
+    def sniff(self, data: bytes) -> bool:
+        """Whether these bytes look like one of the library's files."""
+
+    def read_object(self, obj: Any) -> Ensemble: ...
+
+    def read_bytes(self, data: bytes) -> Ensemble: ...
+
+    def write(self, ensemble: Ensemble, suffix: str) -> bytes:
+        """A file of the library's for a model of any origin; ModelError if none is exact."""
+
+    def to_native(self, ensemble: Ensemble) -> Any:
+        """The type of object that was read, or else the library's booster."""
+
+    def stock_raw(self, data: bytes, ensemble: Ensemble, table: Table) -> Floats:
+        """The raw scores, (n_rows, n_outputs), that the library itself gets from these bytes."""
+
+    def rules(self, ensemble: Ensemble) -> Rules:
+        """The shape of new trees: the original's, or the library's default for a foreign model."""
+
+    def caveats(self, ensemble: Ensemble) -> list[str]:
+        """What the caller of a foreign model must change once it is in this format."""
+
+
+def adapter(library: str) -> Adapter:
+    """The adapter for one of ``FORMATS``."""
+    if library not in FORMATS:
+        raise ModelError(f"Unknown format {library!r}. Choose from {', '.join(FORMATS)}.")
+    return cast(Adapter, import_module(f"slimboost.adapters.{_MODULES[library]}"))
+
+
+def every_adapter() -> Iterator[Adapter]:
+    return map(adapter, FORMATS)
+
+
+def resolve_format(
+    ensemble: Ensemble, path: str | os.PathLike[str] | None = None, format: str | None = None
+) -> tuple[str, str]:
+    """The library and the file format, named by its suffix, in which to write a model.
+
+    The library is ``format``, else the model's own. The path's suffix picks among its formats.
+    One that says nothing, such as ``.model``, leaves the source file's format or the default.
+    """
+    library = format or ensemble.origin.library
+    known = adapter(library).SUFFIXES
+    suffix = "" if path is None else Path(path).suffix.lower()
+    if suffix in known:
+        return library, suffix
+    advice = f"Give the file the suffix {' or '.join(known)}"
+    if suffix in (".pkl", ".pickle", ".joblib", ".gz", ".zip", ".onnx"):
+        raise ModelError(f"slimboost does not write {suffix} files. {advice}.")
+    if owners := [name for name in FORMATS if suffix and suffix in adapter(name).SUFFIXES]:
+        raise ModelError(
+            f"The model would be written for {library}, which has no {suffix} format. {advice}, "
+            f"or ask for the format {' or '.join(map(repr, owners))}."
+        )
+    source = ensemble.origin.suffix
+    return library, source if library == ensemble.origin.library and source in known else known[0]

@@ -1,0 +1,72 @@
+"""No model is handed out until the stock library has reproduced its scores from its bytes."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from slimboost.adapters.probes import probe_count, probe_table
+from slimboost.adapters.registry import adapter
+from slimboost.arrays import Codes, Floats
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.evaluate import predict_raw
+from slimboost.schema import Table
+
+
+def verify(
+    ensemble: Ensemble, data: bytes, format: str | None = None, table: Table | None = None
+) -> None:
+    """Raise ModelError unless the stock library gets the model's raw scores from ``data``.
+
+    It scores probe rows around the model's thresholds, and a sample of ``table``.
+    """
+    library = format or ensemble.origin.library
+    portable = library not in (ensemble.origin.library, "json")
+    tables = [probe_table(ensemble, portable=portable)]
+    if table is not None and len(table.values):
+        tables.append(_sample(ensemble, table, portable))
+    for rows in tables:
+        codes = ensemble.encode(rows, n_jobs=1)
+        expected = predict_raw(ensemble.forest, codes, n_jobs=1)
+        stock = adapter(library).stock_raw(data, ensemble, rows)
+        if stock.shape != expected.shape:
+            raise _mismatch(library, f"scores of shape {stock.shape}, not {expected.shape}")
+        gap = np.abs(stock - expected)
+        if (wrong := ~(gap <= _rounding(ensemble, codes, library)).all(axis=1)).any():
+            raise _mismatch(
+                library,
+                f"other scores on {wrong.sum()} of {len(wrong)} rows, by up to {gap.max():.3g}",
+            )
+
+
+def _sample(ensemble: Ensemble, table: Table, portable: bool) -> Table:
+    step = -(-len(table.values) // probe_count(ensemble))
+    values = table.values[::step]
+    if portable:
+        with np.errstate(over="ignore"):
+            values = values.astype(np.float32)
+        # Only XGBoost has a stand-in for NaN. A conversion's caveats say to replace it.
+        values[values == np.float32(ensemble.schema.conventions.missing)] = np.nan
+    return replace(table, values=np.ascontiguousarray(values))
+
+
+def _rounding(ensemble: Ensemble, codes: Codes, library: str) -> Floats:
+    """For each output, the most that the library's own summation can be off by."""
+    forest = ensemble.forest
+    absolute = replace(forest, values=np.abs(forest.values), bias=np.abs(forest.bias))
+    magnitude = predict_raw(absolute, codes, n_jobs=1).max(axis=0)
+    if ensemble.objective.loss != "squared":
+        magnitude += 1  # an intercept may be stored after the link, and rounded there
+    terms = np.bincount(forest.output).max(initial=0)
+    # XGBoost sums in float32. CatBoost's parser may change a float64's last bits.
+    unit = 2.0**-24 if library == "xgboost" else 2.0**-48
+    return np.asarray((terms + 8) * unit * magnitude)
+
+
+def _mismatch(library: str, finding: str) -> ModelError:
+    return ModelError(
+        f"The model did not survive writing: from the new file, {library} gets {finding}. Nothing "
+        "was saved. This is a fault in slimboost; please report it with the model."
+    )

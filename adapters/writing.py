@@ -1,0 +1,94 @@
+"""Turns an Ensemble into a file, a library's object or another library's model."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from slimboost.adapters import pipelines
+from slimboost.adapters.registry import adapter, resolve_format
+from slimboost.adapters.verification import verify
+from slimboost.atomic import write_atomically
+from slimboost.ensemble import Ensemble
+from slimboost.rules import Rules
+from slimboost.schema import Table
+from slimboost.validation import validate
+
+
+def rules(ensemble: Ensemble, library: str | None = None) -> Rules:
+    """The shape and the splits that new trees may have, if ``library`` is to hold them."""
+    return adapter(library or ensemble.origin.library).rules(ensemble)
+
+
+def caveats(ensemble: Ensemble, library: str) -> list[str]:
+    """What the model's caller must change once it is in this format, a sentence each."""
+    return [] if library == ensemble.origin.library else adapter(library).caveats(ensemble)
+
+
+def serialise(ensemble: Ensemble, format: str | None = None, suffix: str | None = None) -> bytes:
+    """The model's file, unchecked: quick enough to count bytes with."""
+    library, suffix = resolve_format(ensemble, f"model{suffix or ''}", format)
+    return adapter(library).write(ensemble, suffix)
+
+
+def save(
+    ensemble: Ensemble,
+    path: str | os.PathLike[str],
+    format: str | None = None,
+    table: Table | None = None,
+) -> None:
+    """Write the model, atomically, once the stock library has reproduced its scores."""
+    library, suffix = resolve_format(ensemble, path, format)
+    notes = caveats(ensemble, library) + file_caveats(ensemble)
+    data = _verified(ensemble, library, suffix, table)
+    _warn(notes)
+    write_atomically(path, data)
+
+
+def file_caveats(ensemble: Ensemble) -> list[str]:
+    """What no file holds, in any format, a sentence each."""
+    if ensemble.origin.pipeline is None:
+        return []
+    return ["The file holds only the booster: give it rows that the Pipeline has transformed."]
+
+
+def to_native(ensemble: Ensemble, table: Table | None = None) -> Any:
+    """The model as the type of object that was loaded, checked by the stock library."""
+    library, suffix = resolve_format(ensemble)
+    _verified(ensemble, library, suffix, table)
+    model = adapter(library).to_native(ensemble)
+    pipeline = ensemble.origin.pipeline
+    return model if pipeline is None else pipelines.ending_in(pipeline, model)
+
+
+def convert(ensemble: Ensemble, library: str, table: Table | None = None) -> Ensemble:
+    """The same model as one of ``library``'s own; ModelError if that cannot be exact."""
+    if library == ensemble.origin.library:
+        return ensemble
+    notes = caveats(ensemble, library)
+    target = adapter(library)
+    converted = target.read_bytes(_verified(ensemble, library, target.SUFFIXES[0], table))
+    # What no file records is still true of the model.
+    converted = replace(
+        converted,
+        objective=replace(converted.objective, class_weights=ensemble.objective.class_weights),
+        constraints=ensemble.constraints,
+        origin=replace(converted.origin, pipeline=ensemble.origin.pipeline),
+    )
+    validate(converted)
+    _warn(notes)
+    return converted
+
+
+def _verified(ensemble: Ensemble, library: str, suffix: str, table: Table | None) -> bytes:
+    validate(ensemble)  # a stock library may abort the process on a malformed model
+    data = adapter(library).write(ensemble, suffix)
+    verify(ensemble, data, library, table)
+    return data
+
+
+def _warn(notes: list[str]) -> None:
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
