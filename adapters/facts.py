@@ -38,6 +38,8 @@ def with_missing(ensemble: Ensemble, missing: float) -> Ensemble:
 
 def with_loss(ensemble: Ensemble, loss: str, params: Mapping[str, Any] | None) -> Ensemble:
     """The link stays, since the library applies the same one whatever we call the loss."""
+    from slimboost.losses import loss_for
+
     objective, n_outputs = ensemble.objective, ensemble.forest.n_outputs
     classes = objective.classes
     if loss in ("softmax", "one_vs_all"):
@@ -49,6 +51,7 @@ def with_loss(ensemble: Ensemble, loss: str, params: Mapping[str, Any] | None) -
     if params is None:
         params = objective.params if loss == objective.loss else {}
     objective = replace(objective, loss=loss, params=dict(params), classes=classes)
+    loss_for(objective)  # refuses an unknown name or setting now, rather than mid-run
     return replace(ensemble, objective=objective)
 
 

@@ -37,7 +37,7 @@ def verify(
         if (wrong := ~(gap <= _rounding(ensemble, codes, library)).all(axis=1)).any():
             raise _mismatch(
                 library,
-                f"other scores on {wrong.sum()} of {len(wrong)} rows, by up to {gap.max():.3g}",
+                f"other scores on {wrong.sum()} of {wrong.size} rows, by up to {gap.max():.3g}",
             )
 
 

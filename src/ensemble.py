@@ -60,7 +60,9 @@ class Ensemble:
 
     def table(self, X: Any) -> Table:
         """Rows in any accepted form, checked and matched to the model's features."""
-        return inputs.read_table(self.schema, X)
+        from slimboost import adapters
+
+        return inputs.read_table(self.schema, adapters.transform(self, X))
 
     def encode(self, table: Table, n_jobs: int | None = None) -> Codes:
         """The bin codes of ``schema.columns`` for these rows."""

@@ -20,7 +20,8 @@ _LEFT_OUT = ("wrapper", "pipeline")
 def dump(value: Any) -> Any:
     """A dataclass of the IR, or any of its fields, as values that orjson writes exactly."""
     if is_dataclass(value):
-        return {name: dump(getattr(value, name)) for name in _annotations(type(value))}
+        kept = [field.name for field in fields(value) if field.name not in _LEFT_OUT]
+        return {name: dump(getattr(value, name)) for name in kept}
     if isinstance(value, np.ndarray):
         return np.ascontiguousarray(value) if np.isfinite(value).all() else encode(value.tolist())
     if isinstance(value, tuple):
@@ -79,8 +80,8 @@ def _restore_array(value: Any, name: str) -> Any:
         raise TypeError(f"{name} is not a list")
     rows = value if name == "values" else [value := decode(value) if name == "cuts" else value]
     # NumPy would turn strings into numbers and drop fractions without a word.
-    allowed = {"f": {float, int}, "i": {int}, "b": {bool}}[dtype.kind]
-    if not {type(item) for row in rows for item in row} <= allowed:
+    allowed = {"f": [float, int], "i": [int], "b": [bool]}[dtype.kind]
+    if {type(item) for row in rows for item in row}.difference(allowed):
         raise TypeError(f"{name} holds something that is not a {dtype}")
     array = np.array(value, dtype)
     return array.reshape(0, 1) if name == "values" and not value else array
