@@ -1,0 +1,263 @@
+# Ordinary trees: best-first growth, and re-choosing a node's split with its subtrees fixed.
+
+cdef class OrdinaryGrower(Histograms):
+    """Builds ordinary trees of up to `max_leaves` leaves on one set of rows."""
+
+    cdef int n_nodes, max_depth
+    cdef int32_t[::1] column, left, right, parent
+    cdef uint8_t[:, ::1] goes_right
+    cdef int32_t[::1] leaf_parent, depth, begin, end, slot
+    cdef Split* splits
+
+    def __init__(self, codes, vocabulary, int width, int max_leaves, int max_depth):
+        super().__init__(codes, vocabulary, width, max_leaves)
+        self.max_depth = max_depth
+        self.column, self.left, self.right, self.parent = np.zeros((4, max_leaves), np.int32)
+        self.leaf_parent, self.depth, self.begin, self.end, self.slot = np.zeros(
+            (5, max_leaves), np.int32)
+        self.goes_right = np.zeros((max_leaves, self.max_codes), np.uint8)
+        self.splits = <Split*>malloc(max_leaves * sizeof(Split))
+        if not self.splits:
+            raise MemoryError
+
+    def __dealloc__(self):
+        free(self.splits)
+
+    cdef void adopt(self, tree):
+        cdef int node, child, side
+        self.n_nodes = len(tree.column)
+        for mine, theirs in zip(self.arrays(), tree):
+            mine[:] = theirs
+        self.parent[0] = self.leaf_parent[0] = -1
+        for node in range(self.n_nodes):
+            for side in range(2):
+                child = self.right[node] if side else self.left[node]
+                if child < 0:
+                    self.leaf_parent[~child] = node
+                else:
+                    self.parent[child] = node
+
+    cdef list arrays(self):
+        views = [self.column, self.goes_right, self.left, self.right]
+        return [np.asarray(view)[:self.n_nodes] for view in views]
+
+    cdef object release(self):
+        return Tree(*[array.copy() for array in self.arrays()])
+
+    cdef int partition(self, int node, int begin, int end) noexcept nogil:
+        """Put the rows that go left first, in order, and return where the others start."""
+        cdef int32_t* rows = &self.rows[0]
+        cdef int32_t* spare = &self.spare[0]
+        cdef const uint8_t* goes_right = &self.goes_right[node, 0]
+        cdef Py_ssize_t i, n_left = begin, n_right = 0
+        cdef int row, side, column = self.column[node]
+        for i in range(begin, end):
+            row = rows[i]
+            side = goes_right[self.code(row, column)]
+            rows[n_left] = spare[n_right] = row
+            n_left += 1 - side
+            n_right += side
+        memcpy(rows + n_left, spare, n_right * sizeof(int32_t))
+        return n_left
+
+    cdef int walk_branch(self, int leaf, int skipped) noexcept nogil:
+        """Forbid the columns that may not join this leaf's branch, and return its depth."""
+        cdef int node = self.leaf_parent[leaf], depth = 0
+        self.begin_branch()
+        while node >= 0:
+            if node != skipped:
+                self.extend_branch(self.column[node])
+            node, depth = self.parent[node], depth + 1
+        self.forbid_outside_branch()
+        return depth
+
+    cdef inline Cells cells_of(self, int leaf) noexcept nogil:
+        return Cells(&self.pool[self.slot[leaf], 0], 1, 0)
+
+    cdef void consider(self, int leaf) noexcept nogil:
+        self.allow_all()
+        self.depth[leaf] = self.walk_branch(leaf, -1)
+        if self.depth[leaf] < self.max_depth and self.end[leaf] - self.begin[leaf] > 1:
+            self.splits[leaf] = self.best_split(self.cells_of(leaf))
+        else:
+            self.splits[leaf] = Split(0, -1, 0, False)
+
+    cdef void split(self, int leaf, bint last) noexcept nogil:
+        cdef int node = self.n_nodes, new = node + 1, above = self.leaf_parent[leaf], small, large
+        self.column[node] = self.splits[leaf].column
+        self.spell_out(self.cells_of(leaf), self.splits[leaf], &self.goes_right[node, 0])
+        self.left[node], self.right[node], self.parent[node] = ~leaf, ~new, above
+        if above >= 0 and self.left[above] == ~leaf:
+            self.left[above] = node
+        elif above >= 0:
+            self.right[above] = node
+        self.leaf_parent[leaf] = self.leaf_parent[new] = node
+        self.n_nodes += 1
+        self.end[new] = self.end[leaf]
+        self.begin[new] = self.end[leaf] = self.partition(node, self.begin[leaf], self.end[new])
+        if last or self.depth[leaf] + 1 >= self.max_depth:
+            self.splits[leaf] = self.splits[new] = Split(0, -1, 0, False)
+            return
+        small, large = new, leaf
+        if self.end[leaf] - self.begin[leaf] < self.end[new] - self.begin[new]:
+            small, large = leaf, new
+        self.slot[large] = self.slot[leaf]
+        self.slot[small] = new
+        self.fill(&self.pool[new, 0], &self.rows[self.begin[small]],
+                  self.end[small] - self.begin[small])
+        self.subtract(&self.pool[self.slot[large], 0], &self.pool[new, 0])
+        self.consider(leaf)
+        self.consider(new)
+
+    cdef void write_leaves(self, uint16_t* leaf_out) noexcept nogil:
+        cdef int leaf, i
+        for leaf in range(self.n_nodes + 1):
+            for i in range(self.begin[leaf], self.end[leaf]):
+                leaf_out[self.rows[i]] = leaf
+
+    def grow(self, tree, uint16_t[::1] leaf, int max_leaves, double min_gain=0):
+        """Split `tree`'s leaves, best first. `leaf` holds each row's leaf, before and after."""
+        cdef int k, best
+        self.adopt(tree)
+        with nogil:
+            sort_by_leaf(NULL, self.n_rows, &leaf[0], self.n_nodes + 1, &self.begin[0],
+                         &self.end[0], &self.rows[0])
+            for k in range(self.n_nodes + 1):
+                self.slot[k] = k
+                self.fill(&self.pool[k, 0], &self.rows[self.begin[k]], self.end[k] - self.begin[k])
+                self.consider(k)
+            while self.n_nodes + 1 < max_leaves:
+                best = 0
+                for k in range(self.n_nodes + 1):
+                    if self.splits[k].gain > self.splits[best].gain:
+                        best = k
+                if self.splits[best].gain <= min_gain:
+                    break
+                self.split(best, self.n_nodes + 2 == max_leaves)
+            self.write_leaves(&leaf[0])
+        return self.release()
+
+    cdef inline int descend(self, int child, Py_ssize_t row) noexcept nogil:
+        cdef const int32_t* sides[2]
+        sides[0], sides[1] = &self.left[0], &self.right[0]
+        while child >= 0:
+            child = sides[self.goes_right[child, self.code(row, self.column[child])]][child]
+        return ~child
+
+    cdef void forbid_below(self, int child, int skipped) noexcept nogil:
+        if child < 0:
+            self.walk_branch(~child, skipped)
+        else:
+            self.forbid_below(self.left[child], skipped)
+            self.forbid_below(self.right[child], skipped)
+
+    cdef void reroute(self, int node, const int64_t* histogram) noexcept nogil:
+        """Choose the split that sends the most preference for the right to the right."""
+        cdef uint8_t* goes_right = &self.goes_right[node, 0]
+        cdef const int64_t* bins = histogram + self.start[self.column[node]]
+        cdef int64_t best = 0, total, score
+        cdef int b, column, n, chosen = -1, position = 0
+        cdef bint flipped = False
+        for b in range(self.n_codes(self.column[node])):
+            best += bins[b] * goes_right[b]
+        total = 0
+        for b in range(self.n_codes(self.column[node])):
+            total += bins[b]
+        for column in range(self.n_columns):
+            bins, n = histogram + self.start[column], self.n_codes(column)
+            if not self.allowed[column]:
+                continue
+            if self.kind[column] == CATEGORY_SET:
+                score = 0
+                for b in range(n):
+                    score += max(bins[b], 0)
+                if score > best:
+                    best, chosen, flipped = score, column, False
+                continue
+            score = 0
+            for b in range(n - 1, 1, -1):
+                if self.kind[column] == NUMERIC:
+                    score += bins[b]
+                    if score + max(bins[0], 0) > best:
+                        best, chosen, position, flipped = score + max(bins[0], 0), column, b, False
+                    if total - score - min(bins[0], 0) > best:
+                        best, chosen, position, flipped = total - score - min(bins[0], 0), column, b, True
+                else:
+                    if bins[b] > best:
+                        best, chosen, position, flipped = bins[b], column, b, False
+                    if total - bins[b] > best:
+                        best, chosen, position, flipped = total - bins[b], column, b, True
+        if chosen < 0:
+            return
+        bins, n = histogram + self.start[chosen], self.n_codes(chosen)
+        if chosen != self.column[node] or self.kind[chosen] != CATEGORY_SET:
+            memset(goes_right, 0, self.max_codes)
+        self.column[node] = chosen
+        if self.kind[chosen] == CATEGORY_SET:
+            for b in range(n):
+                if bins[b]:
+                    goes_right[b] = bins[b] > 0
+        elif self.kind[chosen] == NUMERIC:
+            memset(goes_right + position, 1, n - position)
+            goes_right[0] = bins[0] < 0 if flipped else bins[0] > 0
+        else:
+            goes_right[position] = 1
+        if flipped:
+            self.left[node], self.right[node] = self.right[node], self.left[node]
+
+    cdef void realign_node(
+        self, int node, int begin, int end, const float* residual, const float* weight,
+        const float* values, uint16_t* leaf, uint16_t* other, double scale,
+    ) noexcept nogil:
+        cdef Py_ssize_t i, k, row, width = self.width
+        cdef int side, middle
+        cdef float here, there, preference
+        if node < 0:
+            self.begin[~node], self.end[~node] = begin, end
+            return
+        cdef const uint8_t* goes_right = &self.goes_right[node, 0]
+        cdef int column = self.column[node], old_right = self.right[node]
+        for i in range(begin, end):
+            row = self.rows[i]
+            side = goes_right[self.code(row, column)]
+            other[row] = self.descend(self.left[node] if side else self.right[node], row)
+            if side:
+                leaf[row], other[row] = other[row], leaf[row]
+            preference = 0  # leaf is now the left one, other the right one
+            for k in range(width):
+                here = residual[row * width + k] - values[leaf[row] * width + k]
+                there = residual[row * width + k] - values[other[row] * width + k]
+                preference += weight[row * width + k] * (here * here - there * there)
+            self.packed[row] = <int64_t>(preference * scale)
+        k, self.width = self.width, 1
+        self.fill(&self.pool[0, 0], &self.rows[begin], end - begin)
+        self.width = k
+        self.allow_all()
+        if self.branch.shape[0]:
+            self.forbid_below(node, node)
+        self.reroute(node, &self.pool[0, 0])
+        middle = self.partition(node, begin, end)
+        if self.right[node] == old_right:
+            for i in range(middle, end):
+                leaf[self.rows[i]] = other[self.rows[i]]
+        else:
+            for i in range(begin, middle):
+                leaf[self.rows[i]] = other[self.rows[i]]
+        self.realign_node(self.left[node], begin, middle, residual, weight, values, leaf, other, scale)
+        self.realign_node(self.right[node], middle, end, residual, weight, values, leaf, other, scale)
+
+    def realign(self, tree, uint16_t[::1] leaf, const float[:, ::1] values,
+                const float[:, ::1] residual, const float[:, ::1] weight):
+        """Re-choose each node's split, top down, with its subtrees and their values fixed."""
+        cdef uint16_t[::1] other = np.empty(self.n_rows, np.uint16)
+        cdef int i
+        cdef double reach = np.abs(values).max() + np.abs(residual).max()
+        cdef double scale = 2.0 ** 60 / max(reach * reach * float(np.sum(weight)), 1e-200)
+        self.adopt(tree)
+        if self.n_nodes:
+            with nogil:
+                for i in range(self.n_rows):
+                    self.rows[i] = i
+                self.realign_node(0, 0, self.n_rows, &residual[0, 0], &weight[0, 0],
+                                  &values[0, 0], &leaf[0], &other[0], scale)
+        return self.release()
