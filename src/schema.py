@@ -74,6 +74,8 @@ class Conventions:
     refuses_unseen_labels: bool = False
     #: Whether a code between -1 and 0 is category 0, rather than an unlisted category.
     truncates_negative_codes: bool = True
+    #: Whether a row's offset takes the place of the forest's bias, rather than adding to it.
+    offset_replaces_bias: bool = False
 
 
 @dataclass(frozen=True, eq=False)
