@@ -1,0 +1,114 @@
+"""CatBoost models: estimators, ``.cbm`` files and JSON files.
+
+Both formats are read and written here, without the catboost package, because its loader may crash
+on a damaged file and its JSON export corrupts some CTR tables. The package computes derived
+columns, and checks what is written.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from slimboost.adapters.catboost import cbm, jsonfile, stock
+from slimboost.adapters.catboost.checks import damage_reported
+from slimboost.adapters.catboost.derived import derive
+from slimboost.adapters.catboost.reader import to_ensemble
+from slimboost.adapters.catboost.source import is_foreign
+from slimboost.adapters.catboost.writer import to_model
+from slimboost.arrays import Floats
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.rules import Rules
+from slimboost.schema import Table
+
+__all__ = [
+    "SUFFIXES",
+    "derive",
+    "owns",
+    "read_bytes",
+    "read_object",
+    "rules",
+    "sniff",
+    "stock_raw",
+    "to_native",
+    "write",
+]
+
+SUFFIXES = (".cbm", ".json")
+_DEFAULT_DEPTH = 6
+
+
+def owns(obj: object) -> bool:
+    """Whether this is a CatBoost model. Without catboost imported, nothing can be."""
+    return isinstance(obj, getattr(sys.modules.get("catboost"), "CatBoost", ()))
+
+
+def sniff(data: bytes) -> bool:
+    return data.startswith(cbm.MAGIC) or jsonfile.sniff(data)
+
+
+def read_bytes(data: bytes) -> Ensemble:
+    with damage_reported():
+        if data.startswith(cbm.MAGIC):
+            return to_ensemble(cbm.decode(data), ".cbm")
+        return to_ensemble(jsonfile.decode(data), ".json")
+
+
+def read_object(obj: Any) -> Ensemble:
+    if not obj.is_fitted():
+        raise ModelError(f"This {type(obj).__name__} is not fitted. Call its fit method first.")
+    with damage_reported():
+        return to_ensemble(cbm.decode(obj._serialize_model()), None, _unfitted(obj))
+
+
+def write(ensemble: Ensemble, suffix: str) -> bytes:
+    return (jsonfile if suffix == ".json" else cbm).encode(to_model(ensemble))
+
+
+def to_native(ensemble: Ensemble) -> Any:
+    data, wrapper = write(ensemble, ".cbm"), ensemble.origin.wrapper
+    with stock.library() as catboost:
+        if owns(wrapper):
+            model = stock.load_stream(_unfitted(wrapper), data)
+        else:
+            model = stock.load_file(catboost.CatBoost(), data)
+    model._n_features_in = len(ensemble.schema.features)  # only fit sets it
+    return model
+
+
+def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
+    features = ensemble.schema.features
+    with stock.library() as catboost:
+        model = stock.load_file(catboost.CatBoost(), data)
+        # The labels would add a column for each class that training was told of but never saw.
+        metadata = model.get_metadata()
+        for key in {"class_params", "multiclass_params"}.intersection(metadata):
+            del metadata[key]
+        raw = model.predict(stock.pool(features, table, 1), "RawFormulaVal", thread_count=1)
+    return np.asarray(raw).reshape(len(table.values), -1) / ensemble.objective.scale
+
+
+def rules(ensemble: Ensemble) -> Rules:
+    forest = ensemble.forest
+    several = forest.n_outputs > 1
+    if is_foreign(ensemble):
+        return Rules(True, _DEFAULT_DEPTH, 2**_DEFAULT_DEPTH, vector_leaves=several)
+    return Rules(
+        oblivious=forest.oblivious,
+        max_depth=max(forest.depth, 1),
+        max_leaves=int(np.diff(forest.leaf_offset).max(initial=2)),
+        vector_leaves=several,
+        category_sets=False,
+        missing_numbers="end",
+        missing_categories="other",
+    )
+
+
+def _unfitted(estimator: Any) -> Any:
+    """A new estimator of the same type and parameters, made as CatBoost's own ``copy`` does."""
+    fresh = type(estimator)()
+    fresh.__setstate__(estimator.get_params())
+    return fresh

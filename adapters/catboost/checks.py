@@ -1,0 +1,157 @@
+"""What must hold of a model before we read it. CatBoost trusts its files, and may crash on one."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+
+from slimboost.adapters.catboost import cbm, tables
+from slimboost.adapters.catboost.records import (
+    BORDERS,
+    BUCKETS,
+    CTR_TYPES,
+    NAN_TREATMENTS,
+    Model,
+    Trees,
+)
+from slimboost.arrays import offsets
+from slimboost.errors import ModelError
+from slimboost.validation import check_limit
+
+_MAX_COMBINATION = 2**12
+
+
+@contextmanager
+def damage_reported() -> Iterator[None]:
+    """Turns what goes wrong in taking a model apart into a ModelError."""
+    try:
+        yield
+    except ModelError:
+        raise
+    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
+        raise ModelError(
+            f"The CatBoost model is damaged: {fault[:200]}. Save it again with save_model."
+        ) from error
+
+
+def expect(condition: Any, fault: str) -> None:
+    if not (condition if isinstance(condition, bool) else np.all(condition)):
+        raise ValueError(fault)
+
+
+def check(model: Model) -> None:
+    """Raise ValueError for a model that is inconsistent, ModelError for one we cannot handle."""
+    _check_features(model.trees)
+    _check_ctrs(model)
+    _check_trees(model.trees)
+
+
+def _check_features(trees: Trees) -> None:
+    unsupported = [
+        f"the {kind} feature {feature.name or feature.flat!r}"
+        for kind, group in (("text", trees.text_features), ("embedding", trees.embedding_features))
+        for feature in group
+    ]
+    if unsupported:
+        raise ModelError(
+            f"The model has {' and '.join(unsupported)}, which slimboost cannot handle exactly. "
+            "Turn such features into numeric or categorical columns, and train on those."
+        )
+    expect(not len(trees.estimated_features), "it has estimates of features that it lacks")
+    floats = {(feature.position, feature.flat) for feature in trees.float_features}
+    cats = [(feature.position, feature.flat) for feature in trees.cat_features]
+    flats = [flat for _, flat in (*floats, *cats)]
+    expect(len(flats) > 0, "it has no features")
+    expect(min(flats) >= 0 and len(set(flats)) == len(flats), "its features' columns clash")
+    check_limit("features", max(flats) + 1)
+    for group in (sorted(floats), cats):
+        positions, columns = np.array(group, dtype=np.int64).reshape(-1, 2).T
+        expect((positions >= 0) & (positions <= columns), "a feature's position is impossible")
+        expect((np.diff(positions) > 0) & (np.diff(columns) > 0), "its features are out of order")
+    expect(
+        all(0 <= f.nan_treatment < len(NAN_TREATMENTS) for f in trees.float_features),
+        "a feature's treatment of NaN is unknown",
+    )
+    borders = [feature.borders for feature in trees.float_features]
+    borders += [feature.borders for feature in trees.ctrs]
+    owner = np.repeat(np.arange(len(borders)), [len(own) for own in borders])
+    joined = np.concatenate([np.zeros(0, np.float32), *borders])
+    expect(
+        not np.isnan(joined).any() and ((joined[:-1] < joined[1:]) | (np.diff(owner) > 0)).all(),
+        "a feature's borders are not increasing numbers",
+    )
+
+
+def _check_ctrs(model: Model) -> None:
+    trees = model.trees
+    cats = {feature.position for feature in trees.cat_features if feature.used}
+    hashes = {(f.position, value) for f in trees.one_hots for value in f.hashes.tolist()}
+    positions = [feature.position for feature in trees.one_hots]
+    expect(
+        cats.issuperset(positions)
+        and len(set(positions)) == len(positions)
+        and len(hashes) == sum(len(feature.hashes) for feature in trees.one_hots),
+        "its one-hot values do not match its categorical features",
+    )
+    if not trees.ctrs:
+        return
+    borders = {(f.position, b) for f in trees.float_features for b in f.borders.tolist()}
+    for key in dict.fromkeys(feature.ctr.key for feature in trees.ctrs):
+        categories, float_splits, one_hot_splits = key.combination
+        expect(0 <= key.type < len(CTR_TYPES), "a CTR's type is unknown")
+        expect(
+            len(categories) > 0
+            and sum(map(len, key.combination)) <= _MAX_COMBINATION
+            and cats.issuperset(categories)
+            and borders.issuperset(float_splits)
+            and hashes.issuperset(one_hot_splits),
+            "a CTR combines features or splits that the model does not have",
+        )
+        expect(key in model.tables, "a CTR has no table (was final_ctr_computation_mode 'Skip'?)")
+        tables.check(model.tables[key])
+    for ctr, own in trees.ctrs:
+        expect(len(own) > 0, "a CTR has no borders")
+        if ctr.key.type in (BORDERS, BUCKETS):
+            n_classes = model.tables[ctr.key].n_classes
+            expect(
+                0 <= ctr.target_border < n_classes and (ctr.key.type == BUCKETS or n_classes > 1),
+                "a CTR counts a class that its table does not have",
+            )
+
+
+def _check_trees(trees: Trees) -> None:
+    n_outputs, sizes = trees.n_outputs, trees.sizes.astype(np.int64)
+    expect(n_outputs > 0, "it has no outputs")
+    check_limit("outputs", n_outputs)
+    expect(len(trees.bias) in (0, n_outputs), "its bias does not match its outputs")
+    starts = offsets(sizes)
+    expect(
+        (sizes >= 0).all()
+        and np.array_equal(starts[:-1], trees.starts)
+        and starts[-1] == len(trees.splits),
+        "its trees' sizes do not match its splits",
+    )
+    n_splits = sum(map(len, trees.split_values))
+    expect((trees.splits >= 0) & (trees.splits < n_splits), "a tree names an unknown split")
+    expect(
+        not len(trees.packed_splits)
+        or np.array_equal(trees.packed_splits, cbm.packed_splits(trees)),
+        "its two lists of splits disagree",
+    )
+    if len(trees.steps):
+        expect(
+            len(trees.steps) == len(trees.node_values) == len(trees.splits) and (sizes > 0).all(),
+            "its trees' sizes do not match its nodes",
+        )
+        n_leaves = int((trees.steps == 0).any(axis=1).sum())
+    else:
+        check_limit("levels in an oblivious tree", int(sizes.max(initial=0)))
+        n_leaves = int((1 << sizes).sum())
+    expect(
+        len(trees.values) == n_leaves * n_outputs and len(trees.weights) in (0, n_leaves),
+        "its leaves do not match its trees",
+    )

@@ -1,0 +1,49 @@
+"""What an Ensemble keeps of a CatBoost model beside its trees: features, CTR tables, parameters."""
+
+from __future__ import annotations
+
+import binascii
+from functools import lru_cache
+from typing import Any
+
+from slimboost.adapters.catboost import cbm
+from slimboost.adapters.catboost.checks import check, damage_reported
+from slimboost.adapters.catboost.records import Model, Trees
+from slimboost.ensemble import Ensemble
+
+LIBRARY = "catboost"
+#: These describe one training run, and are false of any other set of trees.
+_STALE = ("training", "model_guid", "train_finish_time", "catboost_version_info")
+
+
+def is_foreign(ensemble: Ensemble) -> bool:
+    return ensemble.origin.library != LIBRARY
+
+
+def to_metadata(model: Model) -> dict[str, Any]:
+    """The model without its trees, as a ``.cbm`` file in base 64."""
+    trees = model.trees
+    features = Trees(
+        trees.n_outputs,
+        cat_features=trees.cat_features,
+        float_features=trees.float_features,
+        one_hots=trees.one_hots,
+        ctrs=trees.ctrs,
+    )
+    info = {key: value for key, value in model.info.items() if key not in _STALE}
+    tables = {feature.ctr.key: model.tables[feature.ctr.key] for feature in trees.ctrs}
+    data = cbm.encode(Model(features, info, tables))
+    return {"cbm": binascii.b2a_base64(data, newline=False).decode()}
+
+
+def source_of(ensemble: Ensemble) -> Model:
+    """The treeless model in an ensemble's metadata. The same object while it is in use."""
+    with damage_reported():
+        return _decode(ensemble.origin.metadata["cbm"])
+
+
+@lru_cache(maxsize=2)
+def _decode(text: str) -> Model:
+    model = cbm.decode(binascii.a2b_base64(text))
+    check(model)
+    return model

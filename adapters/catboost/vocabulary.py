@@ -1,0 +1,136 @@
+"""The splits that a new file's trees use, numbered as CatBoost numbers them. Nothing else stays."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from slimboost.adapters.catboost.checks import expect
+from slimboost.adapters.catboost.reader import ONE_HOT
+from slimboost.adapters.catboost.records import (
+    AS_IS,
+    AS_TRUE,
+    Ctr,
+    CtrFeature,
+    FloatFeature,
+    OneHot,
+    Trees,
+)
+from slimboost.arrays import Bools, Floats, Ints, offsets
+from slimboost.errors import ModelError
+from slimboost.forest import Forest
+from slimboost.schema import FIRST_CATEGORY, Column
+
+
+class _Float(NamedTuple):
+    flat: int
+    nan_is_high: bool
+
+
+@dataclass
+class Vocabulary:
+    """Collects each node's test. A test is on a float feature, a one-hot feature or a CTR."""
+
+    #: Every input feature; their borders, hashes and CTRs are those that may be chosen from.
+    source: Trees
+    #: By what is tested, runs of nodes and the border or hash of each. Node -1 is a CTR's need.
+    tests: dict[_Float | int | Ctr, list[tuple[Any, Any]]] = field(
+        default_factory=lambda: defaultdict(list)
+    )
+
+    def add_floats(self, nodes: Ints, flat: int, borders: Floats, missing_left: Bools) -> None:
+        for nan_is_high in (False, True):
+            if (chosen := missing_left != nan_is_high).any():
+                self.tests[_Float(flat, nan_is_high)].append((nodes[chosen], borders[chosen]))
+
+    def add_ctr(self, nodes: Any, ctr: Ctr, borders: Any) -> None:
+        self.tests[ctr].append((nodes, borders))
+
+    def add_derived(self, nodes: Ints, column: Column, forest: Forest) -> None:
+        kind, index = str(column.derived).split()
+        expect(index.isdigit() and column.categorical == (kind == ONE_HOT), "a column is unknown")
+        if not column.categorical:
+            ctr = self.source.ctrs[int(index)].ctr
+            self.add_ctr(nodes, ctr, column.cuts[forest.bin[nodes] - 1])
+            return
+        if (forest.set_offset[nodes + 1] - forest.set_offset[nodes] != 1).any():
+            raise ModelError("A CatBoost split on a one-hot feature must name a single category.")
+        feature = self.source.one_hots[int(index)]
+        chosen = column.cuts[forest.set_codes[forest.set_offset[nodes]] - FIRST_CATEGORY]
+        self.tests[feature.position].append((nodes, feature.hashes[chosen.astype(np.int64)]))
+
+    def finish(self, n_nodes: int) -> tuple[Trees, Ints]:
+        """The features with only the borders, hashes and CTRs in use, and each node's split."""
+        ctrs = sorted(test for test in self.tests if isinstance(test, Ctr))
+        self._add_combined(ctrs)
+        hashed = sorted(test for test in self.tests if isinstance(test, int))
+        floats = self._float_features()
+        splits, count = np.zeros(n_nodes + 1, np.int32), 0
+
+        def number(test: _Float | int | Ctr, dtype: type) -> Any:
+            nonlocal count
+            if test not in self.tests:
+                return np.zeros(0, dtype)
+            nodes, values = (np.concatenate(run) for run in zip(*self.tests[test], strict=True))
+            distinct = np.unique(values := values.astype(dtype))
+            splits[nodes] = count + distinct.searchsorted(values)
+            count += len(distinct)
+            return distinct
+
+        floats = [
+            f._replace(borders=number(_Float(f.flat, f.nan_is_high), np.float32)) for f in floats
+        ]
+        one_hots = tuple(OneHot(position, number(position, np.int32)) for position in hashed)
+        used = {*hashed, *(position for ctr in ctrs for position in ctr.key.combination.categories)}
+        trees = Trees(
+            cat_features=tuple(
+                f._replace(used=f.position in used) for f in self.source.cat_features
+            ),
+            float_features=tuple(floats),
+            one_hots=one_hots,
+            ctrs=tuple(CtrFeature(ctr, number(ctr, np.float32)) for ctr in ctrs),
+        )
+        return trees, splits[:-1]
+
+    def _add_combined(self, ctrs: list[Ctr]) -> None:
+        """Keep the splits that CTRs are statistics of, though no tree may test them."""
+        floats = {feature.position: feature for feature in self.source.float_features}
+        for combination in {ctr.key.combination for ctr in ctrs}:
+            for position, value in combination.one_hot_splits:
+                self.tests[position].append(([-1], [value]))
+            for position, border in combination.float_splits:
+                feature = floats[position]
+                if _Float(feature.flat, not feature.nan_is_high) in self.tests:
+                    raise ModelError(
+                        f"Missing values of feature {feature.name or feature.flat!r} must take the "
+                        "side that they took in the original, because CatBoost's CTRs rely on it."
+                    )
+                self.tests[_Float(feature.flat, feature.nan_is_high)].append(([-1], [border]))
+
+    def _float_features(self) -> list[FloatFeature]:
+        """Each float feature, and then a twin of each one whose NaN takes both sides."""
+        firsts: dict[int, FloatFeature] = {}
+        for feature in self.source.float_features:
+            firsts.setdefault(feature.flat, feature)
+        features, twins = [], []
+        for feature in firsts.values():
+            other = feature._replace(
+                has_nans=not feature.nan_is_high,
+                nan_treatment=AS_IS if feature.nan_is_high else AS_TRUE,
+            )
+            used = [f for f in (feature, other) if _Float(f.flat, f.nan_is_high) in self.tests]
+            features.append(used[0] if used else feature)
+            twins += used[1:]
+        return features + twins
+
+
+def nodes_by_column(forest: Forest) -> Iterator[tuple[int, Ints]]:
+    """Each column that the forest tests, with the nodes that test it."""
+    order, counts = np.argsort(forest.column, kind="stable"), np.bincount(forest.column)
+    starts = offsets(counts)
+    for column in np.flatnonzero(counts).tolist():
+        yield column, order[starts[column] : starts[column + 1]]
