@@ -3,7 +3,7 @@
 from slimboost.adapters.derived import derive
 from slimboost.adapters.pipelines import transform
 from slimboost.adapters.reading import load
-from slimboost.adapters.registry import FORMATS, resolve_format
+from slimboost.adapters.registry import FORMATS, formats_for, resolve_format, suffix_for
 from slimboost.adapters.verification import verify
 from slimboost.adapters.writing import (
     caveats,
@@ -22,11 +22,13 @@ __all__ = [
     "convert",
     "derive",
     "file_caveats",
+    "formats_for",
     "load",
     "resolve_format",
     "rules",
     "save",
     "serialise",
+    "suffix_for",
     "to_native",
     "transform",
     "verify",

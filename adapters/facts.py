@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal, TypeAlias
 
 from slimboost.ensemble import Ensemble
@@ -105,8 +105,8 @@ def _feature_index(ensemble: Ensemble, key: object) -> int:
     names = [feature.name for feature in ensemble.schema.features]
     if isinstance(key, str) and key in names:
         return names.index(key)
-    if isinstance(key, Integral) and 0 <= int(key) < len(names):
-        return int(key)
+    if str(key).isdecimal() and int(str(key)) < len(names):
+        return int(str(key))
     raise ModelError(
         f"The model has no feature {key!r}. Give a name that it was trained with, or a position "
         f"from 0 to {len(names) - 1}."

@@ -62,6 +62,12 @@ def every_adapter() -> Iterator[Adapter]:
     return map(adapter, FORMATS)
 
 
+def formats_for(path: str | os.PathLike[str]) -> list[str]:
+    """The formats whose files have this path's suffix."""
+    suffix = Path(path).suffix.lower()
+    return [name for name in FORMATS if suffix and suffix in adapter(name).SUFFIXES]
+
+
 def resolve_format(
     ensemble: Ensemble, path: str | os.PathLike[str] | None = None, format: str | None = None
 ) -> tuple[str, str]:
@@ -70,18 +76,23 @@ def resolve_format(
     The library is ``format``, else the model's own. The path's suffix picks among its formats.
     One that says nothing, such as ``.model``, leaves the source file's format or the default.
     """
-    library = format or ensemble.origin.library
+    origin, library = ensemble.origin, format or ensemble.origin.library
     known = adapter(library).SUFFIXES
-    suffix = "" if path is None else Path(path).suffix.lower()
+    fallback = origin.suffix if library == origin.library and origin.suffix in known else known[0]
+    return library, suffix_for(library, path or "") or fallback
+
+
+def suffix_for(library: str, path: str | os.PathLike[str]) -> str | None:
+    """The path's suffix if it is one of the library's; ModelError if it promises another format."""
+    known, suffix = adapter(library).SUFFIXES, Path(path).suffix.lower()
     if suffix in known:
-        return library, suffix
+        return suffix
     advice = f"Give the file the suffix {' or '.join(known)}"
     if suffix in (".pkl", ".pickle", ".joblib", ".gz", ".zip", ".onnx"):
         raise ModelError(f"slimboost does not write {suffix} files. {advice}.")
-    if owners := [name for name in FORMATS if suffix and suffix in adapter(name).SUFFIXES]:
+    if owners := formats_for(path):
         raise ModelError(
             f"The model would be written for {library}, which has no {suffix} format. {advice}, "
-            f"or ask for the format {' or '.join(map(repr, owners))}."
+            f"or ask for the format {' or '.join(map(repr, owners))} (--to on the command line)."
         )
-    source = ensemble.origin.suffix
-    return library, source if library == ensemble.origin.library and source in known else known[0]
+    return None

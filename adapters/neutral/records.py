@@ -15,6 +15,7 @@ from slimboost.validation import FOREST_DTYPES
 
 #: Live objects, which no file holds.
 _LEFT_OUT = ("wrapper", "pipeline")
+_CELL_TYPES: dict[str, set[type]] = {"f": {float, int}, "i": {int}, "b": {bool}}
 
 
 def dump(value: Any) -> Any:
@@ -40,10 +41,8 @@ def restore(kind: Any, value: Any, name: str) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         annotations = _annotations(kind)
         if isinstance(value, dict):
-            if odd := sorted(annotations.keys() ^ value.keys()):
-                raise TypeError(
-                    f"{odd[0]!r} is {'unknown' if odd[0] in value else 'missing'} in {name}"
-                )
+            if unknown := sorted(value.keys() - annotations.keys()):
+                raise TypeError(f"{name} has the unknown key {unknown[0]!r}")
             return kind(**{key: restore(annotations[key], value[key], key) for key in value})
     elif kind in (Floats, Ints, Bools):
         return _restore_array(value, name)
@@ -80,8 +79,7 @@ def _restore_array(value: Any, name: str) -> Any:
         raise TypeError(f"{name} is not a list")
     rows = value if name == "values" else [value := decode(value) if name == "cuts" else value]
     # NumPy would turn strings into numbers and drop fractions without a word.
-    allowed = {"f": [float, int], "i": [int], "b": [bool]}[dtype.kind]
-    if {type(item) for row in rows for item in row}.difference(allowed):
+    if not {type(item) for row in rows for item in row} <= _CELL_TYPES[dtype.kind]:
         raise TypeError(f"{name} holds something that is not a {dtype}")
     array = np.array(value, dtype)
     return array.reshape(0, 1) if name == "values" and not value else array

@@ -1,0 +1,88 @@
+"""slimboost compress"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from slimboost.cli import flags
+from slimboost.cli.flags import Flags
+
+
+@click.command(
+    "compress",
+    epilog="""\b
+Examples:
+  slimboost compress model.txt train.csv --target label --eval valid.csv -o small.txt
+  slimboost compress model.ubj 'rows/*.parquet' --target price --max-trees 50 -o small.ubj
+  slimboost compress model.cbm rows.tsv.gz --max-bytes 100kB -o small.cbm --report report.html
+  slimboost compress model.txt train.csv --target label --to catboost -o small.cbm""",
+)
+@click.argument("model", type=flags.FILE)
+@flags.data
+@flags.output
+@flags.eval_set("Rows that the model was not trained on, to judge the result by.")
+@flags.limits
+@click.option(
+    "--method",
+    type=click.Choice(["auto", "l1", "l2", "l1+l2", "refit", "rebuild"]),
+    default="auto",
+    help="How to shrink it. [default: auto]",
+)
+@flags.to("Write another library's format. [default: the model's own]")
+@click.option("--report", type=flags.FILE, help="Also write an HTML page for a reviewer.")
+@flags.rows
+@flags.facts
+@flags.n_jobs
+@flags.random_state
+@flags.as_json
+@flags.quiet
+def command(
+    model: Path,
+    data: tuple[str, ...],
+    output: Path,
+    held_out: tuple[str, ...],
+    limits: Flags,
+    method: str,
+    to: str | None,
+    report: Path | None,
+    rows: Flags,
+    facts: Flags,
+    n_jobs: int | None,
+    random_state: int,
+    as_json: bool,
+    quiet: bool,
+) -> None:
+    """Write a smaller model that predicts nearly the same.
+
+    With no size limit, it is the smallest within --max-loss (1%) and --min-fidelity (0.95). With
+    one, it is the best that fits.
+
+    DATA is rows like those that MODEL was trained on: CSV, TSV, Parquet or LIBSVM files, a folder
+    or a pattern. Columns are matched to the model by name.
+    """
+    import slimboost
+    from slimboost import adapters, files
+    from slimboost.cli import io
+
+    training, judging = files.find_files(data), files.find_files(held_out)
+    io.check_outputs([output, report], [model, *training, *judging])
+    ensemble, options = io.load_model(model, facts), files.Options(**rows)
+    _, suffix = adapters.resolve_format(ensemble, output, to)
+    result = slimboost.compress(
+        ensemble,
+        files.read_data(training, ensemble, options),
+        eval_set=files.read_data(judging, ensemble, options) if judging else None,
+        **limits,
+        method=method,
+        to=to,
+        suffix=suffix,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=not quiet,
+    )
+    result.save(output)
+    if report is not None:
+        result.save_report(report)
+    io.show(f"{result}\nWrote {output}.", result.report, as_json)

@@ -1,0 +1,110 @@
+"""The flags that several commands share. Each group reaches its command as one dictionary."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import click
+
+from slimboost.cli import values
+
+Command: TypeAlias = Callable[..., None]
+Flags: TypeAlias = dict[str, Any]
+
+
+def group(name: str, **flags: Flags) -> Callable[[Command], Command]:
+    """A decorator that adds these flags, and passes those that were given as ``name``."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def gather(**given: Any) -> None:
+            own = {key: given.pop(key) for key in flags}
+            stated = {key: value for key, value in own.items() if value not in (None, ())}
+            command(**given, **{name: stated})
+
+        for key, settings in reversed(flags.items()):
+            click.option(f"--{key.replace('_', '-')}", **settings)(gather)
+        return gather
+
+    return decorate
+
+
+def flag(help: str, metavar: str | None = None, type: Any = None, **settings: Any) -> Flags:
+    return {"help": help, "metavar": metavar, "type": type, **settings}
+
+
+limits = group(
+    "limits",
+    max_loss=flag(
+        "Relative rise allowed in the metric, such as 0.01 or 1%.", "SHARE", values.share
+    ),
+    min_fidelity=flag("Least agreement with the original, up to 1.", "SHARE", values.share),
+    max_trees=flag("Most trees, as the library counts them.", "N", int),
+    max_leaves=flag("Most leaves in all.", "N", int),
+    max_bytes=flag("Largest file, such as 50000 or 50kB.", "SIZE", values.size),
+    metric=flag("What --max-loss is measured in, such as auc. [default: the model's own]", "NAME"),
+)
+
+_ROWS = {
+    "target": flag("The labels. Repeat for several targets.", "COLUMN", multiple=True),
+    "weight": flag("Each row's weight.", "COLUMN"),
+    "ignore": flag("Not a feature. Repeat for more.", "COLUMN", multiple=True),
+    "categorical": flag(
+        "Categories that look like numbers, where no model says so.", "COLUMN", multiple=True
+    ),
+    "decimal_comma": flag("Numbers are written like 0,5.", is_flag=True),
+    "encoding": flag(
+        "Of CSV files. [default: utf-8]", type=click.Choice(["utf-8", "utf-16", "latin-1"])
+    ),
+    "first_index": flag("A LIBSVM file's first feature number.", "0|1", click.IntRange(0, 1)),
+}
+training_rows = group("rows", **_ROWS)
+rows = group(
+    "rows",
+    **_ROWS,
+    qid=flag("Each row's query, for a ranker.", "COLUMN"),
+    offset=flag("Added to the raw score. Repeat for several outputs.", "COLUMN", multiple=True),
+    classes=flag("The file's names for the model's classes, in order.", "NO,YES", values.items),
+    fill_category=flag("The CatBoost category that an empty cell stands for.", "TEXT"),
+)
+
+facts = group(
+    "facts",
+    missing=flag("The value that an XGBoost model treats as missing.", "NUMBER", float),
+    loss=flag("A custom objective's real loss, such as logistic, or custom.", "NAME"),
+    loss_param=flag("A setting of that loss.", "NAME=VALUE", values.setting, multiple=True),
+    monotone=flag(
+        "A monotone feature. Repeat for more.", "FEATURE=1|-1", values.setting, multiple=True
+    ),
+    interactions=flag(
+        "Features that may share a branch. Repeat for each group.",
+        "A,B",
+        values.items,
+        multiple=True,
+    ),
+    class_weights=flag("Training's weight for each class, or balanced.", "W0,W1", values.weights),
+    trust_pickle=flag("Allow a pickled model. Loading one can run any code.", is_flag=True),
+)
+
+FILE = click.Path(dir_okay=False, path_type=Path)
+output = click.option("-o", "--output", type=FILE, required=True, help="The model file to write.")
+data = click.argument("data", nargs=-1, required=True, type=click.Path())
+n_jobs = click.option("-j", "--n-jobs", type=int, metavar="N", help="Threads. [default: all cores]")
+random_state = click.option(
+    "--random-state", type=click.IntRange(min=0), metavar="N", default=0, help="Seed. [default: 0]"
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for scripts.")
+quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
+
+
+def to(help: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--to", type=click.Choice(["lightgbm", "xgboost", "catboost", "json"]), help=help
+    )
+
+
+def eval_set(help: str) -> Callable[[Command], Command]:
+    return click.option("--eval", "held_out", type=click.Path(), multiple=True, help=help)

@@ -1,0 +1,30 @@
+"""slimboost inspect"""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import click
+
+from slimboost.cli import flags
+from slimboost.cli.flags import Flags
+
+
+@click.command(
+    "inspect",
+    epilog="""\b
+Examples:
+  slimboost inspect model.cbm
+  slimboost inspect model.txt --json""",
+)
+@click.argument("model", type=flags.FILE)
+@flags.facts
+@flags.as_json
+@flags.quiet
+def command(model: Path, facts: Flags, as_json: bool, quiet: bool) -> None:
+    """Show a model's trees, features and objective, and where its bytes go."""
+    from slimboost.cli import io
+    from slimboost.cli.anatomy import dissect
+
+    anatomy = dissect(io.load_model(model, facts), model.stat().st_size)
+    io.show(str(anatomy), anatomy, as_json)

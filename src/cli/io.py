@@ -1,0 +1,61 @@
+"""What commands read and write."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import orjson
+
+from slimboost import adapters
+from slimboost.cli.flags import Flags
+from slimboost.ensemble import Ensemble
+
+
+def load_model(path: Path, facts: Flags) -> Ensemble:
+    keywords = dict(facts)
+    if "loss_param" in keywords:
+        keywords["loss_params"] = dict(keywords.pop("loss_param"))
+    if "monotone" in keywords:
+        keywords["monotone"] = dict(keywords["monotone"])
+    return adapters.load(path, **keywords)
+
+
+def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> None:
+    """Fail before any long work if an output cannot be written, or would destroy something."""
+    paths = [path for path in outputs if path is not None]
+    if len({path.resolve() for path in paths}) < len(paths):
+        raise click.UsageError("Two outputs have the same path. Give each its own.")
+    for path in paths:
+        if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
+            raise click.UsageError(f"{path} is an input and will not be overwritten. Pick another.")
+        folder = path.resolve().parent
+        if not folder.is_dir():
+            raise click.UsageError(f"Cannot write {path}: the folder {folder} does not exist.")
+        if not path.exists() and not os.access(folder, os.W_OK):
+            raise click.UsageError(f"Cannot write {path}: the folder {folder} is read-only.")
+
+
+def named_format(output: Path, to: str | None) -> str | None:
+    """``--to``, or else the one library that uses the output's suffix."""
+    owners = [to] if to else adapters.formats_for(output)
+    return owners[0] if len(owners) == 1 else None
+
+
+def show(text: str, record: Any, as_json: bool) -> None:
+    options = orjson.OPT_INDENT_2 | orjson.OPT_SERIALIZE_NUMPY
+    click.echo(orjson.dumps(record, default=str, option=options).decode() if as_json else text)
+
+
+def show_saved(output: Path, library: str, as_json: bool) -> None:
+    """Describes the file, not the model that went in: a format may pad or reshape its trees."""
+    saved, n_bytes = adapters.load(output), output.stat().st_size
+    n_trees, n_leaves = saved.n_trees, saved.n_leaves
+    show(
+        f"Wrote {output} ({library}): {n_trees:,} trees, {n_leaves:,} leaves, {n_bytes:,} bytes.",
+        {"library": library, "n_trees": n_trees, "n_leaves": n_leaves, "n_bytes": n_bytes},
+        as_json,
+    )

@@ -1,0 +1,51 @@
+"""Data files as people save them: CSV and TSV (gzipped too), Parquet and LIBSVM.
+
+`read_data` reads every row. `open_rows` stops short of that, at a typed DuckDB relation.
+"""
+
+from __future__ import annotations
+
+from slimboost.data import Data
+from slimboost.ensemble import Ensemble
+from slimboost.errors import DataError
+from slimboost.files.options import Options
+from slimboost.files.paths import Source, find_files, kind_of
+from slimboost.files.relations import TypedRows, open_rows
+
+__all__ = [
+    "Options",
+    "TypedRows",
+    "find_files",
+    "kind_of",
+    "open_rows",
+    "read_data",
+    "read_training_data",
+]
+
+
+def read_data(source: Source, model: Ensemble, options: Options | None = None) -> Data:
+    """The rows of a file, a folder, a pattern or a list of them, as the model expects them."""
+    files, options = find_files(source), options or Options()
+    if kind_of(files) == "LIBSVM":
+        from slimboost.files.libsvm import read_libsvm
+
+        return read_libsvm(files, model, options)
+    rows = open_rows(files, model, options)
+    data = rows.fetch()
+    rows.layout.warn_of_odd_categories(data.X)
+    return data
+
+
+def read_training_data(
+    source: Source, held_out: Source, options: Options
+) -> tuple[Data, Data | None]:
+    """Rows with no model to go by, and any held-out rows, given the same columns and types."""
+    files, others = find_files(source), find_files(held_out)
+    if kind_of(files + others) == "LIBSVM":
+        from slimboost.files.libsvm import read_libsvm_pair
+
+        return read_libsvm_pair(files, others, options)
+    if not options.target:
+        raise DataError("Training needs labels. Name their column with --target.")
+    rows = open_rows(files, None, options)
+    return rows.fetch(), open_rows(others, rows.layout, options).fetch() if others else None

@@ -1,0 +1,91 @@
+"""What the columns of a typed relation are, and how a batch of it becomes `Data`."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost.data import Data
+from slimboost.errors import DataError
+from slimboost.files.options import Options
+from slimboost.schema import Feature
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The features come first, as ``x0``, ``x1`` and so on; then ``y0``, ``qid0`` and the like.
+
+    Holds no connection, so it can be sent to another process.
+    """
+
+    features: tuple[Feature, ...]
+    classes: tuple[Any, ...] | None
+    options: Options
+    #: Whether the cells told the types, for want of a model. A ``code`` feature is then any string.
+    inferred: bool = False
+
+    def to_data(self, frame: Any) -> Data:
+        """Any of the relation's rows, fetched as a pandas frame."""
+        X = frame.iloc[:, : len(self.features)]
+        X.columns = [k if f.name is None else f.name for k, f in enumerate(self.features)]
+        extras = {}
+        for role, keys in self.options.extras.items():
+            columns = [frame[f"{role}{k}"] for k in range(len(keys))]
+            for key, column in zip(keys, columns, strict=True):
+                if n_empty := column.isna().sum():
+                    raise DataError(
+                        f"Column {key!r} is empty in {n_empty:,} of {len(column):,} rows. "
+                        "Fill those cells, or drop the rows."
+                    )
+            values = np.column_stack([column.to_numpy() for column in columns])
+            extras[role] = values[:, 0] if len(keys) == 1 else values
+        if "y" in extras:
+            extras["y"] = as_classes(extras["y"], self.classes, self.options)
+        return Data(X, **extras)
+
+    def warn_of_odd_categories(self, X: Any) -> None:
+        """A respelt category is only ever treated as a new one, so nothing else would tell."""
+        for k, feature in enumerate(self.features):
+            if feature.labels is None and feature.kind != "text":
+                continue
+            cells, title = X.iloc[:, k].dropna(), repr(X.columns[k])
+            if feature.labels is not None:
+                unseen = cells[~cells.isin(feature.labels)]
+                if len(unseen) > len(cells) / 10:
+                    warnings.warn(
+                        f"In {len(unseen) / len(cells):.0%} of the rows, column {title} holds a "
+                        f"category that the model has not seen, such as {unseen.tolist()[0]!r}.",
+                        stacklevel=2,
+                    )
+            elif padded := [c for c in cells.unique() if isinstance(c, str) and c != c.strip()]:
+                warnings.warn(
+                    f"Column {title} has categories with spaces around them, such as "
+                    f"{padded[0]!r}. Remove the spaces unless the model was trained with them.",
+                    stacklevel=2,
+                )
+
+
+def as_classes(y: NDArray[Any], classes: tuple[Any, ...] | None, options: Options) -> NDArray[Any]:
+    """A file's labels as the model's own classes."""
+    if options.classes and (classes is None or len({*options.classes}) != len(classes)):
+        raise DataError(
+            f"--classes lists {len({*options.classes})} labels, but the model has "
+            f"{len(classes or ())} classes."
+        )
+    if classes is None or y.ndim > 1:
+        return y
+    written = options.classes or classes
+    position = {label: k for k, label in enumerate(written)}
+    distinct, inverse = np.unique(y, return_inverse=True)
+    if unknown := [label for label in distinct.tolist() if label not in position]:
+        if written == (0, 1) and y.dtype.kind == "f" and ((y >= 0) & (y <= 1)).all():
+            return y  # probabilities, which a logistic loss accepts
+        raise DataError(
+            f"The labels include {unknown[0]!r}, but the classes are {list(written)}. If the file "
+            "has other names for them, list those in the same order with --classes."
+        )
+    return np.array(classes)[[position[label] for label in distinct.tolist()]][inverse]

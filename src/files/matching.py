@@ -1,0 +1,65 @@
+"""Which of a file's columns are the model's features, and which are its labels and extras."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+
+from slimboost.errors import DataError
+from slimboost.files.options import Options
+from slimboost.frames import find_columns
+
+#: What pandas, R and Dask call the row index that they save beside the data.
+_INDEX_NAME = re.compile(r"|Unnamed: \d+|__index_level_\d+__|__null_dask_index__")
+
+
+def find_column(names: Sequence[str], key: str) -> int:
+    """The position of the column with this name or, failing that, this number."""
+    if names.count(key) > 1 and key:
+        raise DataError(f"The rows have more than one column named {key!r}. Keep one.")
+    if key in names:
+        return names.index(key)
+    if key.isdecimal() and int(key) < len(names):
+        return int(key)
+    listed = ", ".join(map(repr, names[:30])) + (" and more" if len(names) > 30 else "")
+    raise DataError(
+        f"The rows have no column {key!r}. "
+        + (f"They have {listed}." if any(names) else "They have no header: give a position from 0.")
+    )
+
+
+def features_by_name(names: Sequence[str], wanted: Sequence[str], options: Options) -> list[int]:
+    if not any(names):
+        raise DataError(
+            "The rows have no header, and the model knows its features by name. Add a first line "
+            f"with the names, such as {wanted[0]!r}."
+        )
+    positions = find_columns(wanted, names)
+    for key in options.target:
+        if find_column(names, key) in positions:
+            raise DataError(f"The target {key!r} is one of the model's features. Name the labels.")
+    return positions
+
+
+def features_by_position(names: Sequence[str], count: int | None, options: Options) -> list[int]:
+    """Every column that has no other role. There must be ``count`` of them, if that is known."""
+    keys = [key for columns in (*options.extras.values(), options.ignore) for key in columns]
+    taken = {find_column(names, key) for key in keys}
+    positions = [k for k in range(len(names)) if k not in taken]
+    indexes = [k for k in positions if any(names) and _INDEX_NAME.fullmatch(names[k])]
+    if count is None:
+        return [k for k in positions if k not in indexes]
+    cause = "The model has no feature names, so columns are matched by position"
+    if indexes:
+        key = names[indexes[0]] or ("''" if str(indexes[0]) in names else indexes[0])
+        raise DataError(
+            f"{cause}, and column {indexes[0]} looks like a saved row index. If it is one, pass "
+            f"--ignore {key if ' ' not in str(key) else repr(key)}; if it is a feature, rename it."
+        )
+    if len(positions) != count:
+        raise DataError(
+            f"{cause}. It has {count} features, but the rows have {len(positions)} columns with "
+            "no other role. Give the columns it was trained on, in order; name the labels with "
+            "--target and any others with --ignore."
+        )
+    return positions

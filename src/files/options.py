@@ -1,0 +1,38 @@
+"""What a user can say about a data file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Columns are given by name or, where none has that name, by position from 0."""
+
+    target: tuple[str, ...] = ()
+    weight: str | None = None
+    qid: str | None = None
+    offset: tuple[str, ...] = ()
+    #: Columns that are not features. Matters only where no names pick the features out.
+    ignore: tuple[str, ...] = ()
+    #: Columns that hold categories. Matters only where no model says so.
+    categorical: tuple[str, ...] = ()
+    #: The file's labels in the order of the model's classes, if the model knows them otherwise.
+    classes: tuple[str, ...] = ()
+    #: The category that an empty cell stands for, if the model allows no missing one.
+    fill_category: str | None = None
+    decimal_comma: bool = False
+    encoding: str = "utf-8"
+    #: The number of the first feature in a LIBSVM file.
+    first_index: int | None = None
+
+    @property
+    def extras(self) -> dict[str, tuple[str, ...]]:
+        """The columns that go with the features, by the field of `Data` that they fill."""
+        roles = {
+            "y": self.target,
+            "sample_weight": () if self.weight is None else (self.weight,),
+            "qid": () if self.qid is None else (self.qid,),
+            "offset": self.offset,
+        }
+        return {role: columns for role, columns in roles.items() if columns}

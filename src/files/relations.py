@@ -1,0 +1,153 @@
+"""Opens CSV and Parquet files as one DuckDB relation, in the model's order and types."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import duckdb
+
+from slimboost.data import Data
+from slimboost.ensemble import Ensemble
+from slimboost.errors import DataError
+from slimboost.files import matching
+from slimboost.files.casts import Cell
+from slimboost.files.layout import Layout
+from slimboost.files.options import Options
+from slimboost.files.paths import kind_of
+from slimboost.files.sheets import Sheet, open_csv, open_parquet
+from slimboost.files.sql import connect, explained
+from slimboost.schema import Feature
+
+_AS_IN_TRAINING = "Give the column the values that it had in training."
+_NAME_THE_CLASSES = "If these name the model's classes, list them in its order with --classes."
+
+
+@dataclass(frozen=True, eq=False)
+class TypedRows:
+    """Rows that are not read yet. A bad cell fails when it is reached: use `sql.explained`."""
+
+    connection: duckdb.DuckDBPyConnection
+    relation: duckdb.DuckDBPyRelation
+    layout: Layout
+    #: What messages call the files.
+    title: str
+
+    def fetch(self) -> Data:
+        """Every row, in the files' order."""
+        with explained(self.title):
+            frame = self.relation.df()
+        if frame.empty:
+            raise DataError(f"There are no rows in {self.title}.")
+        return self.layout.to_data(frame)
+
+
+def open_rows(
+    files: Sequence[Path], model: Ensemble | Layout | None, options: Options
+) -> TypedRows:
+    """The files' rows for a model, or laid out like other rows.
+
+    With no model, or one behind a Pipeline, the cells tell which columns are numbers.
+    """
+    title = str(files[0]) + (f" and {len(files) - 1} more" if len(files) > 1 else "")
+    features, classes = _expectations(model)
+    expected = [feature.name for feature in features or () if feature.name is not None]
+    expected += [key for keys in (*options.extras.values(), options.ignore) for key in keys]
+    connection = connect()
+    with explained(title):
+        sheets = (
+            [open_parquet(connection, files)]
+            if kind_of(files) == "Parquet"
+            else [open_csv(connection, path, expected, options.encoding) for path in files]
+        )
+        if isinstance(model, Layout):
+            layout = model
+        elif model is not None and model.origin.pipeline is None:
+            layout = Layout(model.schema.features, classes, options)
+        else:
+            layout = _inferred(connection, sheets[0], features, classes, options)
+        queries = [_typed_query(sheet, layout) for sheet in sheets]
+        return TypedRows(connection, connection.sql(" UNION ALL ".join(queries)), layout, title)
+
+
+def _expectations(
+    model: Ensemble | Layout | None,
+) -> tuple[tuple[Feature, ...] | None, tuple[object, ...] | None]:
+    if model is None:
+        return None, None
+    if isinstance(model, Layout):
+        return model.features, model.classes
+    features, pipeline = model.schema.features, model.origin.pipeline
+    if hasattr(pipeline, "feature_names_in_"):
+        features = tuple(Feature(str(name)) for name in pipeline.feature_names_in_)
+    elif hasattr(pipeline, "n_features_in_"):
+        features = (Feature(),) * pipeline.n_features_in_
+    return features, model.objective.classes
+
+
+def _positions(sheet: Sheet, features: Sequence[Feature] | None, options: Options) -> list[int]:
+    names = [feature.name for feature in features or () if feature.name is not None]
+    if features and len(names) == len(features):
+        return matching.features_by_name(sheet.names, names, options)
+    return matching.features_by_position(sheet.names, len(features) if features else None, options)
+
+
+def _cell(sheet: Sheet, position: int, options: Options) -> Cell:
+    name = sheet.names[position]
+    return Cell(
+        f"c{position}", sheet.types[position], repr(name) if name else str(position), options
+    )
+
+
+def _inferred(
+    connection: duckdb.DuckDBPyConnection,
+    sheet: Sheet,
+    features: Sequence[Feature] | None,
+    classes: tuple[object, ...] | None,
+    options: Options,
+) -> Layout:
+    if not (positions := _positions(sheet, features, options)):
+        raise DataError("The rows have no column left to use as a feature.")
+    stated = {matching.find_column(sheet.names, key) for key in options.categorical}
+    targets = [matching.find_column(sheet.names, key) for key in options.target]
+    cells = [_cell(sheet, k, options) for k in positions + targets]
+    tests = ", ".join(cell.holds_numbers() for cell in cells)
+    [numeric] = connection.sql(f"SELECT {tests} FROM ({sheet.query})").fetchall()
+    named = features or [Feature(sheet.names[k] or None) for k in positions]
+    typed = tuple(
+        replace(feature, kind="number" if is_number and k not in stated else "code")
+        for feature, k, is_number in zip(named, positions, numeric, strict=False)
+    )
+    if features is None and len(targets) == 1 and not numeric[-1]:
+        labels = connection.sql(f"SELECT DISTINCT {cells[-1].as_name()} FROM ({sheet.query})")
+        classes = tuple(sorted(label for (label,) in labels.fetchall() if label is not None))
+    return Layout(typed, classes, options, inferred=True)
+
+
+def _typed_query(sheet: Sheet, layout: Layout) -> str:
+    options = layout.options
+    columns = {}
+    for k, position in enumerate(_positions(sheet, layout.features, options)):
+        cell, feature = _cell(sheet, position, options), layout.features[k]
+        if layout.inferred:
+            remedy = "Correct the cell or, if the column holds categories, pass --categorical."
+            columns[f"x{k}"] = cell.as_name() if feature.kind == "code" else cell.as_number(remedy)
+        elif feature.kind == "text":
+            columns[f"x{k}"] = cell.as_text()
+        elif feature.labels is not None:
+            columns[f"x{k}"] = cell.as_label(feature.labels, _AS_IN_TRAINING)
+        else:
+            columns[f"x{k}"] = cell.as_number(_AS_IN_TRAINING)
+    labels = options.classes or layout.classes
+    for role, keys in options.extras.items():
+        for k, key in enumerate(keys):
+            cell = _cell(sheet, matching.find_column(sheet.names, key), options)
+            if role == "qid":
+                columns[f"{role}{k}"] = cell.as_name()
+            elif role == "y" and labels and len(keys) == 1:
+                columns[f"{role}{k}"] = cell.as_label(labels, _NAME_THE_CLASSES)
+            else:
+                columns[f"{role}{k}"] = cell.as_number("Correct the cell, or name another column.")
+    selection = ", ".join(f"{expression} AS {name}" for name, expression in columns.items())
+    return f"SELECT {selection} FROM ({sheet.query})"
