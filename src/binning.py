@@ -2,32 +2,68 @@
 
 from __future__ import annotations
 
-import numpy as np
+from dataclasses import replace
+from weakref import WeakKeyDictionary
 
-from slimboost.arrays import Codes
-from slimboost.schema import FIRST_CATEGORY, MISSING, OTHER, Schema, Table
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost import threads
+from slimboost._fasteval import Binner
+from slimboost.arrays import Codes, Ints
+from slimboost.errors import DataError
+from slimboost.forest import Forest
+from slimboost.schema import MAX_CODES, Schema, Table
+
+#: Roughly the nanoseconds that it takes to bin one value.
+VALUE_COST = 2.0
+
+_binners: WeakKeyDictionary[Schema, Binner] = WeakKeyDictionary()
+
+
+def binner_for(schema: Schema) -> Binner:
+    """The cuts in the kernels' form; built on first use, and kept while the schema lives."""
+    binner = _binners.get(schema)
+    if binner is None:
+        binner = _binners[schema] = Binner(schema)
+    return binner
 
 
 def encode(schema: Schema, table: Table, n_jobs: int | None = None) -> Codes:
     """The codes of every column; those of derived columns are left at 0."""
-    rules = schema.conventions
-    codes = np.zeros((len(table.values), len(schema.columns)), dtype=schema.code_dtype)
-    where = {feature: k for k, feature in enumerate(table.features.tolist())}
-    for k, column in enumerate(schema.columns):
-        if column.derived is not None:
-            continue
-        with np.errstate(over="ignore"):
-            x = table.values[:, where[column.features[0]]].astype(rules.precision).astype(float)
-        missing = np.isnan(x) | (x == np.array(rules.missing, dtype=rules.precision))
-        x[np.abs(x) <= rules.zero_band] = 0
-        if column.zero_is_missing:
-            missing |= x == 0
-        if column.categorical:
-            x = np.trunc(x) if rules.truncates_negative_codes else np.floor(x)
-            code = np.where(
-                np.isin(x, column.cuts), FIRST_CATEGORY + np.searchsorted(column.cuts, x), OTHER
-            )
-        else:
-            code = 1 + np.searchsorted(column.cuts, x)
-        codes[:, k] = np.where(missing, MISSING, code)
+    binner, source = binner_for(schema), sources(schema, table.features)
+    values = np.require(table.values, requirements="A")
+    codes = np.zeros((len(values), len(source)), dtype=schema.code_dtype)
+    cost = VALUE_COST * len(source)
+    threads.run_rows(
+        lambda rows: binner.encode(values[rows], source, codes[rows]), len(codes), cost, n_jobs
+    )
     return codes
+
+
+def sources(schema: Schema, features: Ints) -> NDArray[np.int32]:
+    """Where among these features each column's own is; -1 for a derived column."""
+    position = {feature: k for k, feature in enumerate(features.tolist())}
+    try:
+        found = [-1 if c.derived is not None else position[c.features[0]] for c in schema.columns]
+    except KeyError as error:
+        raise DataError(f"The table lacks feature {error}. Read the rows for this model.") from None
+    return np.array(found, dtype=np.int32)
+
+
+def without_unused_cuts(schema: Schema, forest: Forest) -> tuple[Schema, Forest]:
+    """The same model over only the columns and thresholds that it tests, which bins faster."""
+    used, column = np.unique(forest.column, return_inverse=True)
+    splits, split = np.unique(column * MAX_CODES + forest.bin, return_inverse=True)
+    start = np.searchsorted(splits, np.arange(len(used) + 1) * MAX_CODES)
+    columns = [schema.columns[k] for k in used.tolist()]
+    for k, old in enumerate(columns):
+        if not old.categorical:
+            columns[k] = replace(
+                old, cuts=old.cuts[splits[start[k] : start[k + 1]] % MAX_CODES - 1]
+            )
+    bins = np.where(forest.bin == 0, 0, split - start[column] + 1)
+    return (
+        replace(schema, columns=tuple(columns)),
+        replace(forest, column=column.astype(np.int32), bin=bins.astype(np.int32)),
+    )

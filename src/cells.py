@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from decimal import Decimal
 from numbers import Integral, Real
 from typing import Any
 
@@ -27,11 +28,13 @@ class Factor:
     @staticmethod
     def of_objects(cells: Iterable[Any]) -> Factor:
         seen: dict[tuple[type, Any], int] = {}  # with the type, since 1 == 1.0 == True
-        positions = [
-            -1 if _is_null(cell) else seen.setdefault((type(cell), cell), len(seen))
-            for cell in cells
-        ]
-        return Factor(np.array(positions, dtype=np.int64), [value for _, value in seen])
+        try:
+            positions = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
+        except TypeError as error:
+            raise DataError(f"Each cell must be one number or category: {error}.") from error
+        values = [value for _, value in seen]
+        kept = np.array([-1 if _is_null(value) else k for k, value in enumerate(values)], np.int64)
+        return Factor(kept[np.array(positions, dtype=np.int64)], values)
 
     @staticmethod
     def of_array(cells: NDArray[Any]) -> Factor:
@@ -75,11 +78,11 @@ def as_numbers(cells: Factor, feature: Feature, title: str) -> Floats:
 def as_label_positions(cells: Factor, labels: tuple[Any, ...], strict: bool, title: str) -> Floats:
     """Each cell's position among the training labels; an unseen one is missing unless strict."""
     position = {label: k for k, label in enumerate(labels)}
-    present = cells.present()
+    present, are_strings = cells.present(), {isinstance(label, str) for label in labels}
     for value in present.values():
         if value in position:
             continue
-        if labels and isinstance(value, str) != isinstance(labels[0], str):
+        if labels and isinstance(value, str) not in are_strings:
             raise DataError(
                 f"Column {title} holds {value!r}, but its categories in training were like "
                 f"{labels[0]!r}. Give the column the type that it had in training."
@@ -107,9 +110,11 @@ def as_strings(cells: Factor, title: str) -> tuple[Floats, list[str]]:
 
 def _text(value: Any, title: str) -> str:
     if isinstance(value, bytes):
-        return value.decode()
-    if isinstance(value, str | Integral | np.bool_):
+        return value.decode(errors="surrogateescape")
+    if isinstance(value, str):
         return str(value)
+    if isinstance(value, Integral | np.bool_):
+        return str(int(value))
     raise DataError(
         f"Column {title} holds {value!r}, but this model's categories are strings or integers. "
         "Give the column the type that it had in training."
@@ -117,7 +122,7 @@ def _text(value: Any, title: str) -> str:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, Real | np.bool_)
+    return isinstance(value, Real | Decimal | np.bool_)
 
 
 def _is_null(cell: Any) -> bool:

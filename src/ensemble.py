@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,9 @@ from slimboost import binning, evaluate, inputs
 from slimboost.arrays import Codes, Floats, Ints
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
+from slimboost.losses import apply_link
 from slimboost.objective import Constraints, Objective
+from slimboost.predictor import Predictor
 from slimboost.schema import Schema, Table
 
 
@@ -62,7 +65,7 @@ class Ensemble:
         """Rows in any accepted form, checked and matched to the model's features."""
         from slimboost import adapters
 
-        return inputs.read_table(self.schema, adapters.transform(self, X))
+        return inputs.read_table(self.schema, adapters.transform(self, inputs.as_data(X).X))
 
     def encode(self, table: Table, n_jobs: int | None = None) -> Codes:
         """The bin codes of ``schema.columns`` for these rows."""
@@ -76,12 +79,35 @@ class Ensemble:
 
     def predict(self, X: Any, raw: bool = False, n_jobs: int | None = None) -> Floats:
         """Predictions after the link, or raw scores: (n_rows,) or (n_rows, n_outputs)."""
-        from slimboost.losses import apply_link
+        scores = self._predictor.shortcut.scores(X)
+        if scores is None:
+            scores = self._scores(X, n_jobs)
+        if raw:
+            return scores
+        if scores.ndim == 1:
+            return apply_link(self.objective, scores[:, None])[:, 0]
+        return apply_link(self.objective, scores)
 
-        scores = evaluate.predict_raw(self.forest, self.encode(self.table(X), n_jobs), n_jobs)
-        if not raw:
-            scores = apply_link(self.objective, scores)
-        return scores[:, 0] if scores.shape[1:] == (1,) else scores
+    def _scores(self, X: Any, n_jobs: int | None) -> Floats:
+        from slimboost import adapters
+
+        data = inputs.as_data(X)
+        if self._predictor.needs_library:
+            codes = self.encode(self.table(data.X), n_jobs)
+            scores = evaluate.predict_raw(self.forest, codes, n_jobs)
+        else:
+            scores = self._predictor.scores(adapters.transform(self, data.X), n_jobs)
+        if data.offset is not None:
+            replaced = self.forest.bias * self.schema.conventions.offset_replaces_bias
+            scores = inputs.add_offset(scores - replaced, data.offset)
+        return scores[:, 0] if self.forest.n_outputs == 1 else scores
+
+    @cached_property
+    def _predictor(self) -> Predictor:
+        return Predictor(self.schema, self.forest, takes_arrays=self.origin.pipeline is None)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_predictor"}
 
     def tree_outputs(self, X: Any, n_jobs: int | None = None) -> Floats:
         """Each tree's leaf value: (n_rows, n_trees), and a third axis with vector leaves."""

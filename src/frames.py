@@ -1,4 +1,4 @@
-"""pandas, Polars and Arrow frames: finding a model's features in them, and reading a column."""
+"""pandas, Polars and Arrow frames: finding a model's features in them, and reading columns."""
 
 from __future__ import annotations
 
@@ -14,12 +14,69 @@ from slimboost.cells import Factor
 from slimboost.errors import DataError
 
 
-def column_names(frame: Any) -> list[str]:
-    if nw.dependencies.is_pandas_dataframe(frame):  # narwhals refuses repeated names
-        return [str(name) for name in frame.columns]
-    if nw.dependencies.is_pyarrow_table(frame):
-        return list(frame.column_names)
-    return nw.from_native(frame, eager_only=True).columns
+class Frame:
+    """Any frame that narwhals reads."""
+
+    def __init__(self, frame: Any) -> None:
+        try:
+            self._frame = nw.from_native(frame, eager_only=True)
+        except TypeError as error:
+            raise DataError(
+                f"Rows cannot be read from a {type(frame).__name__}. Collect them into a pandas "
+                "or Polars DataFrame, or an Arrow Table."
+            ) from error
+        except nw.exceptions.DuplicateError as error:
+            raise DataError(f"The rows repeat a column name. Keep one of each. {error}") from error
+        self.names: list[str] = self._frame.columns
+
+    def floats(self, positions: list[int]) -> NDArray[Any] | None:
+        """These columns at once, if they are plain floats and that is quicker than one by one."""
+        return None
+
+    def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
+        """An array if the column holds numbers and no ``categories`` are wanted, else a factor."""
+        series = self._frame.get_column(self.names[position])
+        if series.dtype.is_numeric() or series.dtype == nw.Boolean:
+            exact = not series.null_count() and series.dtype != nw.Decimal
+            cells = (series if exact else series.cast(nw.Float64)).to_numpy()
+            return Factor.of_array(cells) if categories else cells
+        values = series.drop_nulls().unique().to_list()
+        if not values or not all(isinstance(value, str) for value in values):
+            return Factor.of_objects(series.to_list())
+        positions = series.cast(nw.String).replace_strict(values, range(len(values)), default=-1)
+        return Factor(positions.to_numpy(), values)
+
+
+class PandasFrame(Frame):
+    """Read directly: narwhals hides category order and mixed cells, and refuses repeated names."""
+
+    def __init__(self, frame: Any) -> None:
+        self._native = frame
+        self.names = [str(name) for name in frame.columns.tolist()]
+
+    def floats(self, positions: list[int]) -> NDArray[Any] | None:
+        dtypes = self._native.dtypes.tolist()
+        if not {dtypes[k] for k in positions} <= {np.dtype("f4"), np.dtype("f8")}:
+            return None
+        whole = positions == list(range(len(dtypes)))
+        return np.asarray(self._native if whole else self._native.iloc[:, positions])
+
+    def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
+        series = self._native.iloc[:, position]
+        if series.dtype.name == "category":
+            return Factor(series.array.codes, series.array.categories.tolist(), declared=True)
+        if series.dtype.name == "object":
+            return Factor.of_objects(series.to_numpy())
+        if categories or series.dtype.kind not in "biuf":
+            positions, values = series.factorize()
+            return Factor(positions, values.tolist())
+        if isinstance(series.dtype, np.dtype):
+            return np.asarray(series)
+        return np.asarray(series.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def open_frame(frame: Any) -> Frame:
+    return PandasFrame(frame) if nw.dependencies.is_pandas_dataframe(frame) else Frame(frame)
 
 
 def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
@@ -28,7 +85,11 @@ def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     for position, name in enumerate(names):
         exact[name].append(position)
         respelt[name.replace(" ", "_")].append(position)
-    found = {name: exact[name] or respelt[name] for name in wanted}
+    # A column that is another feature by its exact name cannot stand in for this one too.
+    taken = set(wanted)
+    found = {
+        name: exact[name] or [k for k in respelt[name] if names[k] not in taken] for name in wanted
+    }
     if missing := [name for name in wanted if not found[name]]:
         raise DataError(
             f"The rows lack the model's columns {_listed(missing)}; they have {_listed(names)}. "
@@ -37,36 +98,6 @@ def find_columns(wanted: Sequence[str], names: Sequence[str]) -> list[int]:
     if repeated := [name for name in wanted if len(found[name]) > 1]:
         raise DataError(f"The rows have more than one column named {_listed(repeated)}. Keep one.")
     return [found[name][0] for name in wanted]
-
-
-def read_column(frame: Any, position: int, categories: bool) -> NDArray[Any] | Factor:
-    """A column as an array if it holds numbers and no ``categories`` are wanted, else a factor."""
-    if nw.dependencies.is_pandas_dataframe(frame):
-        return _read_pandas(frame.iloc[:, position], categories)
-    if nw.dependencies.is_pyarrow_table(frame):
-        frame, position = frame.select([position]), 0
-    series = nw.from_native(frame, eager_only=True)[:, position]
-    if not categories and (series.dtype.is_numeric() or series.dtype == nw.Boolean):
-        return series.cast(nw.Float64).to_numpy()
-    if series.dtype in (nw.String, nw.Categorical, nw.Enum):
-        values = series.drop_nulls().cast(nw.String).unique().to_list()
-        if values:
-            positions = series.cast(nw.String).replace_strict(values, range(len(values)))
-            return Factor(positions.fill_null(-1).to_numpy(), values)
-    return Factor.of_objects(series.to_list())
-
-
-def _read_pandas(series: Any, categories: bool) -> NDArray[Any] | Factor:
-    if series.dtype == "category":
-        return Factor(series.array.codes, series.array.categories.tolist(), declared=True)
-    if series.dtype == object:
-        return Factor.of_objects(series.to_numpy())
-    if categories or series.dtype.kind not in "biuf":
-        positions, values = series.factorize()
-        return Factor(positions, values.tolist())
-    if isinstance(series.dtype, np.dtype):
-        return np.asarray(series)
-    return np.asarray(series.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
 def _listed(names: Sequence[str], most: int = 8) -> str:

@@ -2,108 +2,182 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slimboost.arrays import Floats
 from slimboost.cells import Factor, as_label_positions, as_numbers, as_strings
 from slimboost.data import Data
 from slimboost.errors import DataError
 from slimboost.schema import Schema, Table
 
+_CELLS_IN_BATCH = 2**22
+
 
 def as_data(X: Any, y: Any = None) -> Data:
-    """Plain rows, a ``Data``, an ``(X, y)`` pair or a Pool, as a ``Data``."""
+    """Plain rows, a ``Data``, an ``(X, y)`` pair or a Pool, as a ``Data`` of plain rows."""
     from slimboost.adapters import pool
 
-    if isinstance(X, tuple) and len(X) == 2 and y is None and np.ndim(X[0]) != 1:
-        X, y = X
+    if isinstance(X, tuple) and len(X) == 2 and not _is_one_row(X[0]):
+        X = as_data(*X)
     data = X if isinstance(X, Data) else Data(X)
     if y is not None:
         if data.y is not None:
-            raise DataError("Labels were given twice, as y and inside Data. Give them once.")
+            raise DataError("Labels were given twice: as y, and with the rows. Give them once.")
         data = replace(data, y=y)
     return pool.unpack(data) if pool.owns(data.X) else data
 
 
+def add_offset(raw: Floats, offset: Any) -> Floats:
+    """Raw scores of shape (n_rows, n_outputs) plus a ``Data``'s offset."""
+    shift = np.asarray(offset, dtype=np.float64)
+    if shift.shape not in (raw.shape, (len(raw),), (len(raw), 1)):
+        raise DataError(
+            f"The offset has shape {shift.shape}. Give it shape {raw.shape[:1]} or {raw.shape}."
+        )
+    return raw + (shift[:, None] if shift.ndim == 1 else shift)
+
+
 def read_table(schema: Schema, X: Any) -> Table:
     """The rows as numbers. Frames are matched by name if the model has names, else by position."""
-    if isinstance(X, np.ndarray | list | tuple):
-        return _read_array(schema, X)
-
-    import narwhals as nw
-    from scipy import sparse
-
-    if sparse.issparse(X):
+    if _is_sparse(X):
         return _read_sparse(schema, X)
-    if nw.dependencies.is_into_dataframe(X):
+    if hasattr(type(X), "columns"):
         return _read_frame(schema, X)
     return _read_array(schema, X)
 
 
+def batches(schema: Schema, X: Any) -> Iterator[Any]:
+    """The rows in parts whose tables are not much larger than the rows themselves."""
+    if not _is_sparse(X) or X.ndim != 2:
+        yield X
+        return
+    X, size = X.tocsr(), max(256, _CELLS_IN_BATCH // max(1, len(schema.columns)))
+    for start in range(0, max(1, X.shape[0]), size):
+        yield X[start : start + size]
+
+
+def has_text(schema: Schema) -> bool:
+    return any(feature.kind == "text" for feature in schema.features)
+
+
+def _is_sparse(X: Any) -> bool:
+    return hasattr(type(X), "tocsr")  # spares everyone else the import of scipy.sparse
+
+
+def _is_one_row(X: Any) -> bool:
+    return isinstance(X, list | tuple | np.ndarray) and len(X) > 0 and np.ndim(X[0]) == 0
+
+
 def _read_array(schema: Schema, X: Any) -> Table:
-    array = np.asarray(X)
-    if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
-        array = np.array(X, dtype=object)
+    text = has_text(schema)
+    try:
+        array = np.asarray(X)
+    except ValueError as error:
+        raise DataError("The rows differ in length. Give each one every feature.") from error
+    if isinstance(X, list | tuple) and (text or array.dtype.kind in "US"):
+        array = np.array(X, dtype=object)  # or the cells would be converted to one type
     if array.shape == (0,):
         array = array.reshape(0, len(schema.features))
     _check_shape(schema, array.shape)
-    has_text = any(feature.kind == "text" for feature in schema.features)
-    if array.dtype.kind in "biuf" and not has_text:
+    dtype = "float32" if schema.conventions.narrows_integers else schema.conventions.precision
+    if array.dtype.kind in "biuf" and not text:
         if array.dtype not in (np.float32, np.float64):
-            narrow = schema.conventions.narrows_integers
-            array = array.astype(np.float32 if narrow else schema.conventions.precision)
+            array = array.astype(dtype)
         return Table(array, np.arange(array.shape[1]))
-    return _gather(schema, len(array), lambda f, _: Factor.of_array(array[:, f]))
+
+    # To the libraries, an array's numbers are codes. One with strings must hold labels instead.
+    labelled = [k for k, feature in enumerate(schema.features) if feature.labels is not None]
+    by_label = any(isinstance(cell, str) for cell in array[:, labelled].flat)
+
+    def read(feature: int, categories: bool) -> NDArray[Any] | Factor:
+        cells = array[:, feature]
+        if categories and (by_label or text):
+            return Factor.of_array(cells)
+        if cells.dtype.kind in "biufOUS":
+            with suppress(TypeError, ValueError):
+                return cells.astype(np.float64 if by_label else dtype)
+        factor = Factor.of_array(cells)
+        return as_numbers(factor, schema.features[feature], _title(schema, feature)).astype(dtype)
+
+    return _gather(schema, len(array), read)
 
 
 def _read_sparse(schema: Schema, X: Any) -> Table:
     _check_shape(schema, X.shape)
+    if X.dtype.kind not in "biuf":
+        raise DataError(f"The rows are of type {X.dtype}. Convert them to real numbers.")
     used = schema.used_features
-    entries = X.tocsr()[:, used].tocoo()
-    entries.sum_duplicates()
+    kept = X.tocsr()[:, used]
+    if has_text(schema):
+        dense = dict(zip(used.tolist(), kept.toarray().T, strict=True))
+        return _gather(
+            schema, X.shape[0], lambda f, text: Factor.of_array(dense[f]) if text else dense[f]
+        )
+    kept.sum_duplicates()
     absent = np.nan if schema.conventions.absent_is_missing else 0
-    values = np.full(entries.shape, absent, dtype=np.float32 if X.dtype == "f4" else np.float64)
-    values[entries.row, entries.col] = entries.data
+    values = np.full(kept.shape, absent, np.promote_types(X.dtype, np.float32))
+    values[np.repeat(np.arange(len(values)), np.diff(kept.indptr)), kept.indices] = kept.data
     return Table(values, used)
 
 
-def _read_frame(schema: Schema, frame: Any) -> Table:
+def _read_frame(schema: Schema, X: Any) -> Table:
     from slimboost import frames
 
-    names = frames.column_names(frame)
-    wanted = [feature.name for feature in schema.features if feature.name is not None]
-    if len(wanted) == len(schema.features):
-        positions = frames.find_columns(wanted, names)
+    frame = frames.open_frame(X)
+    used = schema.used_features
+    names = {
+        k: feature.name for k, feature in enumerate(schema.features) if feature.name is not None
+    }
+    if names and names.keys() >= set(used.tolist()):
+        found = frames.find_columns(list(names.values()), frame.names)
+        positions = dict(zip(names, found, strict=True))
     else:
-        _check_shape(schema, (len(frame), len(names)))
-        positions = list(range(len(names)))
-    return _gather(schema, len(frame), lambda f, as_: frames.read_column(frame, positions[f], as_))
+        _check_shape(schema, (len(X), len(frame.names)))
+        positions = {k: k for k in range(len(frame.names))}
+    if len(used) and not any(_wants_categories(schema, feature) for feature in used.tolist()):
+        values = frame.floats([positions[feature] for feature in used.tolist()])
+        if values is not None:
+            return Table(values, used)
+    return _gather(schema, len(X), lambda f, categories: frame.column(positions[f], categories))
 
 
 def _gather(
     schema: Schema, n_rows: int, read: Callable[[int, bool], NDArray[Any] | Factor]
 ) -> Table:
-    used = schema.used_features
-    values = np.empty((n_rows, len(used)), order="F")
-    strings = {}
-    for k, f in enumerate(used.tolist()):
-        feature = schema.features[f]
-        title = str(f) if feature.name is None else repr(feature.name)
-        cells = read(f, feature.kind == "text" or feature.labels is not None)
-        if not isinstance(cells, Factor):
-            values[:, k] = cells
-        elif feature.kind == "text":
-            values[:, k], strings[f] = as_strings(cells, title)
-        elif feature.labels is not None:
-            strict = schema.conventions.refuses_unseen_labels
-            values[:, k] = as_label_positions(cells, feature.labels, strict, title)
-        else:
-            values[:, k] = as_numbers(cells, feature, title)
+    """A table from ``read(feature, whether its cells are wanted as categories)``."""
+    used, rules = schema.used_features, schema.conventions
+    # float32 cannot tell apart more positions among a text feature's strings.
+    dtype = rules.precision if n_rows <= 2**24 else np.float64
+    values, strings = np.empty((n_rows, len(used)), dtype, order="F"), {}
+    with np.errstate(over="ignore"):
+        for k, index in enumerate(used.tolist()):
+            feature, title = schema.features[index], _title(schema, index)
+            cells = read(index, _wants_categories(schema, index))
+            if not isinstance(cells, Factor):
+                values[:, k] = cells
+            elif feature.kind == "text":
+                values[:, k], strings[index] = as_strings(cells, title)
+            elif feature.labels is not None:
+                strict = rules.refuses_unseen_labels
+                values[:, k] = as_label_positions(cells, feature.labels, strict, title)
+            else:
+                values[:, k] = as_numbers(cells, feature, title)
     return Table(values, used, strings)
+
+
+def _wants_categories(schema: Schema, feature: int) -> bool:
+    return schema.features[feature].kind == "text" or schema.features[feature].labels is not None
+
+
+def _title(schema: Schema, feature: int) -> str:
+    name = schema.features[feature].name
+    return str(feature) if name is None else repr(name)
 
 
 def _check_shape(schema: Schema, shape: tuple[int, ...]) -> None:
@@ -111,7 +185,7 @@ def _check_shape(schema: Schema, shape: tuple[int, ...]) -> None:
     if len(shape) != 2:
         raise DataError(
             f"The rows have shape {shape}, but the model expects (n_rows, {expected}). "
-            "For a single row, pass [row]."
+            "Pass an array, a data frame or a sparse matrix; for a single row, pass [row]."
         )
     if shape[1] != expected:
         raise DataError(

@@ -5,11 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from contextlib import suppress
+from functools import cache, partial
 from numbers import Integral
 from typing import TypeVar
 
 T = TypeVar("T")
+
+_SHORTEST_TASK, _LONGEST_TASK = 2e5, 2e7  # nanoseconds
+_GRAIN = 256  # rows; the kernels work on blocks of this many
 
 
 def resolve(n_jobs: int | None) -> int:
@@ -41,14 +45,41 @@ def run(tasks: Iterable[Callable[[], T]], n_jobs: int | None) -> list[T]:
         finally:
             waiting.clear()
 
-    helpers = [_pool().submit(work) for _ in range(min(resolve(n_jobs), len(waiting)) - 1)]
+    n_helpers, helpers = min(resolve(n_jobs), len(waiting)) - 1, []
     try:
+        with suppress(RuntimeError):  # once the main thread has ended, the pool takes no work
+            for _ in range(n_helpers):
+                helpers.append(_pool().submit(work))
         work()
     finally:
+        waiting.clear()
         # Waiting for a helper that is still queued could deadlock a nested call.
         for helper in [helper for helper in helpers if not helper.cancel()]:
             helper.result()
     return [results[position] for position in range(len(results))]
+
+
+def run_rows(work: Callable[[slice], None], n_rows: int, cost: float, n_jobs: int | None) -> None:
+    """Call ``work`` on slices that cover the rows, each of which takes about ``cost`` nanoseconds.
+
+    Slices are short enough to share out evenly and to let Ctrl-C in, and long enough to be worth
+    a thread's while.
+    """
+    shortest = rows_for_one_thread(cost)
+    if n_rows <= shortest:
+        if n_rows:
+            work(slice(0, n_rows))
+        return
+    n_threads = resolve(n_jobs)
+    even = n_rows if n_threads == 1 else n_rows // (8 * n_threads)
+    size = max(shortest, min(even, int(_LONGEST_TASK / max(cost, 1))) // _GRAIN * _GRAIN)
+    slices = [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+    run([partial(work, rows) for rows in slices], n_threads)
+
+
+def rows_for_one_thread(cost: float) -> int:
+    """The most rows that are not worth sharing out."""
+    return (int(_SHORTEST_TASK / max(cost, 1)) // _GRAIN + 1) * _GRAIN
 
 
 @cache

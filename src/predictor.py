@@ -1,0 +1,51 @@
+"""From the user's rows straight to raw scores, binning each block just before its trees run."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from slimboost import binning, evaluate, inputs, threads
+from slimboost._fasteval import Shortcut
+from slimboost.arrays import Floats
+from slimboost.forest import Forest
+from slimboost.schema import Schema
+
+
+class Predictor:
+    """A model prepared for prediction. It reads only the columns that the trees test.
+
+    ``takes_arrays`` says whether a float array holds the model's features just as it is.
+    """
+
+    def __init__(self, schema: Schema, forest: Forest, takes_arrays: bool) -> None:
+        schema, forest = binning.without_unused_cuts(schema, forest)
+        self._schema, self._n_outputs = schema, forest.n_outputs
+        self._program, self._binner = evaluate.program_for(forest), binning.binner_for(schema)
+        self._source = binning.sources(schema, np.arange(len(schema.features)))
+        self._cost = evaluate.row_cost(forest) + binning.VALUE_COST * len(schema.columns)
+        #: Whether a tree tests a derived column, so that ``scores`` cannot serve.
+        self.needs_library = bool((self._source < 0).any())
+        direct = takes_arrays and not self.needs_library and not inputs.has_text(schema)
+        most_rows = threads.rows_for_one_thread(self._cost) if direct else -1
+        self.shortcut = Shortcut(
+            self._program, self._binner, self._source, len(schema.features), most_rows
+        )
+
+    def scores(self, X: Any, n_jobs: int | None) -> Floats:
+        """Raw scores: (n_rows, n_outputs)."""
+        parts = [self._scores(batch, n_jobs) for batch in inputs.batches(self._schema, X)]
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def _scores(self, X: Any, n_jobs: int | None) -> Floats:
+        table = inputs.read_table(self._schema, X)
+        values = np.require(table.values, requirements="A")
+        source = np.searchsorted(table.features, self._source).astype(np.int32)
+        raw = np.empty((len(values), self._n_outputs))
+
+        def score(rows: slice) -> None:
+            self._program.scores(values[rows], raw[rows], self._binner, source)
+
+        threads.run_rows(score, len(raw), self._cost, n_jobs)
+        return raw
