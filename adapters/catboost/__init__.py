@@ -15,8 +15,9 @@ import numpy as np
 from slimboost.adapters.catboost import cbm, jsonfile, stock
 from slimboost.adapters.catboost.checks import damage_reported
 from slimboost.adapters.catboost.derived import derive
+from slimboost.adapters.catboost.foreign import Conversion
 from slimboost.adapters.catboost.reader import to_ensemble
-from slimboost.adapters.catboost.source import is_foreign
+from slimboost.adapters.catboost.source import is_foreign, source_of
 from slimboost.adapters.catboost.writer import to_model
 from slimboost.arrays import Floats
 from slimboost.ensemble import Ensemble
@@ -26,6 +27,7 @@ from slimboost.schema import Table
 
 __all__ = [
     "SUFFIXES",
+    "caveats",
     "derive",
     "owns",
     "read_bytes",
@@ -65,7 +67,8 @@ def read_object(obj: Any) -> Ensemble:
 
 
 def write(ensemble: Ensemble, suffix: str) -> bytes:
-    return (jsonfile if suffix == ".json" else cbm).encode(to_model(ensemble))
+    with damage_reported():  # the metadata may have come from a file
+        return (jsonfile if suffix == ".json" else cbm).encode(to_model(ensemble))
 
 
 def to_native(ensemble: Ensemble) -> Any:
@@ -74,13 +77,19 @@ def to_native(ensemble: Ensemble) -> Any:
         if owns(wrapper):
             model = stock.load_stream(_unfitted(wrapper), data)
         else:
-            model = stock.load_file(catboost.CatBoost(), data)
-    model._n_features_in = len(ensemble.schema.features)  # only fit sets it
+            model = stock.load_file(getattr(catboost, _class_name(ensemble))(), data)
+        # Fitting fills n_features_in_ and feature_importances_; loading does not.
+        model._n_features_in = len(ensemble.schema.features)
+        if len(model.get_leaf_weights()) and len(ensemble.forest.column):
+            model.get_feature_importance(type="PredictionValuesChange", thread_count=1)
     return model
 
 
 def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
     features = ensemble.schema.features
+    if is_foreign(ensemble):
+        conversion = Conversion(ensemble)
+        features, table = conversion.features, conversion.rows(table)
     with stock.library() as catboost:
         model = stock.load_file(catboost.CatBoost(), data)
         # The labels would add a column for each class that training was told of but never saw.
@@ -96,15 +105,31 @@ def rules(ensemble: Ensemble) -> Rules:
     several = forest.n_outputs > 1
     if is_foreign(ensemble):
         return Rules(True, _DEFAULT_DEPTH, 2**_DEFAULT_DEPTH, vector_leaves=several)
+    floats = source_of(ensemble).trees.float_features
+    twinned = len({feature.flat for feature in floats}) < len(floats)
     return Rules(
         oblivious=forest.oblivious,
         max_depth=max(forest.depth, 1),
         max_leaves=int(np.diff(forest.leaf_offset).max(initial=2)),
         vector_leaves=several,
         category_sets=False,
-        missing_numbers="end",
+        missing_numbers="free" if twinned else "end",
         missing_categories="other",
     )
+
+
+def caveats(ensemble: Ensemble) -> list[str]:
+    return Conversion(ensemble).caveats() if is_foreign(ensemble) else []
+
+
+def _class_name(ensemble: Ensemble) -> str:
+    """The booster, unless the model came in another library's estimator."""
+    origin, objective = ensemble.origin, ensemble.objective
+    if not hasattr(origin.wrapper, "fit") and origin.pipeline is None:
+        return "CatBoost"
+    if objective.link in ("sigmoid", "softmax"):
+        return "CatBoostClassifier"
+    return "CatBoostRanker" if objective.loss == "ranking" else "CatBoostRegressor"
 
 
 def _unfitted(estimator: Any) -> Any:

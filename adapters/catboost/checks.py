@@ -62,13 +62,15 @@ def _check_features(trees: Trees) -> None:
             "Turn such features into numeric or categorical columns, and train on those."
         )
     expect(not len(trees.estimated_features), "it has estimates of features that it lacks")
-    floats = {(feature.position, feature.flat) for feature in trees.float_features}
+    listed = [(feature.position, feature.flat) for feature in trees.float_features]
+    floats = list(dict.fromkeys(listed))  # one whose NaN takes both sides is listed again
+    expect(listed[-1:] == floats[-1:], "its features are out of order")
     cats = [(feature.position, feature.flat) for feature in trees.cat_features]
     flats = [flat for _, flat in (*floats, *cats)]
     expect(len(flats) > 0, "it has no features")
     expect(min(flats) >= 0 and len(set(flats)) == len(flats), "its features' columns clash")
     check_limit("features", max(flats) + 1)
-    for group in (sorted(floats), cats):
+    for group in (floats, cats):
         positions, columns = np.array(group, dtype=np.int64).reshape(-1, 2).T
         expect((positions >= 0) & (positions <= columns), "a feature's position is impossible")
         expect((np.diff(positions) > 0) & (np.diff(columns) > 0), "its features are out of order")
@@ -99,7 +101,9 @@ def _check_ctrs(model: Model) -> None:
     )
     if not trees.ctrs:
         return
-    borders = {(f.position, b) for f in trees.float_features for b in f.borders.tolist()}
+    floats = trees.float_features
+    once = len({feature.position for feature in floats}) == len(floats)
+    borders = {(f.position, border) for f in floats if once for border in f.borders.tolist()}
     for key in dict.fromkeys(feature.ctr.key for feature in trees.ctrs):
         categories, float_splits, one_hot_splits = key.combination
         expect(0 <= key.type < len(CTR_TYPES), "a CTR's type is unknown")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -33,6 +34,7 @@ from slimboost.validation import check_limit
 
 _SIGNS = re.compile(rb'"(?:features_info|oblivious_trees|ctr_data)"\s*:')
 _CTR_NUMBERS = ("prior_numerator", "prior_denomerator", "shift", "scale")  # CatBoost's spelling
+_SEVERAL_TABLES = "several tables for one combination of features"
 #: The deepest tree that JSON parsers, which recurse, can be trusted with.
 _MAX_DEPTH = 200
 
@@ -64,6 +66,10 @@ def decode(data: bytes) -> Model:
         scale=float(scale),
         bias=_array(_listed_bias(bias), np.float64),
     )
+    for before, after in pairwise(feature.ctr for feature in trees.ctrs):
+        # CatBoost sorts them, by a number too that tells their tables apart and is not exported.
+        if before.key == after.key and before >= after:
+            raise _inexact(_SEVERAL_TABLES)
     info = {
         key: value if isinstance(value, str) else orjson.dumps(value).decode()
         for key, value in (document.get("model_info") or {}).items()
@@ -249,7 +255,8 @@ def _refuse_fractions(counts: NDArray[Any]) -> None:
 
 def _inexact(what: str) -> ModelError:
     return ModelError(
-        f"This model's CTRs have {what}, which CatBoost reads wrongly from JSON. Use its .cbm format."
+        f"This model's CTRs have {what}, which CatBoost's JSON does not preserve. Save the trained "
+        "model as .cbm instead."
     )
 
 
@@ -317,7 +324,7 @@ def _write_tables(model: Model) -> dict[str, Any]:
             "hash_stride": cells.shape[1],
         }
     if len(written) < len(model.tables):
-        raise _inexact("several tables for one combination of features")
+        raise _inexact(_SEVERAL_TABLES)
     return written
 
 

@@ -121,6 +121,20 @@ def read_constraints(model: Model, n_features: int) -> Constraints:
     return Constraints(tuple(monotone), interactions)
 
 
+def slimmed(info: dict[str, str]) -> dict[str, str]:
+    """The info without the settings that not even ``get_all_params`` would show."""
+    info = dict(info)
+    if params := _params(info):
+        params.pop("system_options", None)
+        for unused in ("text_processing_options", "embedding_processing_options"):
+            params.get("data_processing_options", {}).pop(unused, None)
+        info["params"] = _text(params)
+    if options := _json(info, "output_options"):
+        shown = ("use_best_model", "best_model_min_trees")
+        info["output_options"] = _text({key: options[key] for key in shown if key in options})
+    return info
+
+
 def with_constraints(
     info: dict[str, str], constraints: Constraints, trees: Trees
 ) -> dict[str, str]:
@@ -144,7 +158,7 @@ def foreign_info(ensemble: Ensemble) -> dict[str, str]:
     """The info that gives another library's model its loss, link and labels."""
     objective = ensemble.objective
     params: dict[str, Any] = {"flat_params": {}}
-    info = {"output_options": "{}"}
+    info = {}
     if name := foreign_loss(ensemble):
         given = {
             setting.theirs: _spell(objective.params[setting.ours])

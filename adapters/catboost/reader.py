@@ -64,10 +64,12 @@ def _columns(trees: Trees) -> tuple[tuple[Column, ...], Ints, Ints]:
             cuts[feature.flat] = np.union1d(cuts[feature.flat], feature.borders)
         elif len(feature.borders):
             cuts[feature.flat] = feature.borders
+    bins = [cuts[f.flat].searchsorted(f.borders) for f in trees.float_features if len(f.borders)]
+    for flat in _hidden_features(trees):
+        del cuts[flat]
     index = {flat: i for i, flat in enumerate(cuts)}
     columns = [Column((flat,), own.astype(np.float64)) for flat, own in cuts.items()]
     owners = [index.get(feature.flat, 0) for feature in trees.float_features]
-    bins = [cuts[f.flat].searchsorted(f.borders) for f in trees.float_features if len(f.borders)]
     derived = trees.split_values[len(owners) :]
     for (key, features), own in zip(derived_features(trees).items(), derived, strict=True):
         owners.append(len(columns))
@@ -77,6 +79,18 @@ def _columns(trees: Trees) -> tuple[tuple[Column, ...], Ints, Ints]:
         columns.append(Column(features, own.astype(np.float64), one_hot, derived=key))
     column_of = np.repeat(np.array(owners, np.int32), [len(own) for own in trees.split_values])
     return tuple(columns), column_of, np.concatenate([column_of[:0], *bins], dtype=np.int32)
+
+
+def _hidden_features(trees: Trees) -> set[int]:
+    """Float features that send NaN right in CTRs, but in no tree that a new one could copy."""
+    combined = {p for f in trees.ctrs for p, _ in f.ctr.key.combination.float_splits}
+    floats = trees.float_features
+    hidden = {f.flat for f in floats if f.nan_is_high and f.position in combined}
+    if not hidden:
+        return hidden
+    flat_of = np.repeat([f.flat for f in floats], [len(f.borders) for f in floats])
+    splits = trees.splits[trees.steps.any(axis=1)] if len(trees.steps) else trees.splits
+    return hidden.difference(flat_of[splits[splits < len(flat_of)]].tolist())
 
 
 def _forest(trees: Trees, column_of: Ints, cut_of: Ints) -> Forest:
@@ -90,8 +104,7 @@ def _forest(trees: Trees, column_of: Ints, cut_of: Ints) -> Forest:
     else:
         splits, node_offset, leaf_offset, left, right = _links(trees)
 
-    nan_is_right = [f.borders < np.inf if f.nan_is_high else np.zeros(len(f.borders), bool)
-                    for f in trees.float_features]  # fmt: skip
+    nan_is_right = [(f.borders < np.inf) & f.nan_is_high for f in trees.float_features]
     n_floats = sum(map(len, nan_is_right))
     missing_left = ~np.concatenate([*nan_is_right, np.zeros(len(column_of) - n_floats, bool)])
     n_hashes = sum(len(feature.hashes) for feature in trees.one_hots)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import binascii
+import re
 from functools import lru_cache
 from typing import Any
 
@@ -12,8 +13,8 @@ from slimboost.adapters.catboost.records import Model, Trees
 from slimboost.ensemble import Ensemble
 
 LIBRARY = "catboost"
-#: These describe one training run, and are false of any other set of trees.
-_STALE = ("training", "model_guid", "train_finish_time", "catboost_version_info")
+#: Notes on one training run, or on the parts of a sum of models: false of any other set of trees.
+_STALE = re.compile(r"training|model_guid|train_finish_time|catboost_version_info|model\d+:.*")
 
 
 def is_foreign(ensemble: Ensemble) -> bool:
@@ -30,7 +31,7 @@ def to_metadata(model: Model) -> dict[str, Any]:
         one_hots=trees.one_hots,
         ctrs=trees.ctrs,
     )
-    info = {key: value for key, value in model.info.items() if key not in _STALE}
+    info = {key: value for key, value in model.info.items() if not _STALE.fullmatch(key)}
     tables = {feature.ctr.key: model.tables[feature.ctr.key] for feature in trees.ctrs}
     data = cbm.encode(Model(features, info, tables))
     return {"cbm": binascii.b2a_base64(data, newline=False).decode()}

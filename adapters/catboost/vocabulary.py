@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,37 +31,39 @@ class _Float(NamedTuple):
     nan_is_high: bool
 
 
+#: What a split tests: a float feature, a one-hot feature by its position, or a CTR.
+_Test: TypeAlias = _Float | int | Ctr
+
+
 @dataclass
 class Vocabulary:
-    """Collects each node's test. A test is on a float feature, a one-hot feature or a CTR."""
+    """Collects the test and the border or hash of each node."""
 
     #: Every input feature; their borders, hashes and CTRs are those that may be chosen from.
     source: Trees
     #: By what is tested, runs of nodes and the border or hash of each. Node -1 is a CTR's need.
-    tests: dict[_Float | int | Ctr, list[tuple[Any, Any]]] = field(
-        default_factory=lambda: defaultdict(list)
-    )
+    tests: dict[_Test, list[tuple[Any, Any]]] = field(default_factory=lambda: defaultdict(list))
+
+    def add(self, test: _Test, nodes: Any, values: Any) -> None:
+        self.tests[test].append((nodes, values))
 
     def add_floats(self, nodes: Ints, flat: int, borders: Floats, missing_left: Bools) -> None:
         for nan_is_high in (False, True):
             if (chosen := missing_left != nan_is_high).any():
-                self.tests[_Float(flat, nan_is_high)].append((nodes[chosen], borders[chosen]))
-
-    def add_ctr(self, nodes: Any, ctr: Ctr, borders: Any) -> None:
-        self.tests[ctr].append((nodes, borders))
+                self.add(_Float(flat, nan_is_high), nodes[chosen], borders[chosen])
 
     def add_derived(self, nodes: Ints, column: Column, forest: Forest) -> None:
         kind, index = str(column.derived).split()
         expect(index.isdigit() and column.categorical == (kind == ONE_HOT), "a column is unknown")
         if not column.categorical:
             ctr = self.source.ctrs[int(index)].ctr
-            self.add_ctr(nodes, ctr, column.cuts[forest.bin[nodes] - 1])
+            self.add(ctr, nodes, column.cuts[forest.bin[nodes] - 1])
             return
         if (forest.set_offset[nodes + 1] - forest.set_offset[nodes] != 1).any():
             raise ModelError("A CatBoost split on a one-hot feature must name a single category.")
         feature = self.source.one_hots[int(index)]
         chosen = column.cuts[forest.set_codes[forest.set_offset[nodes]] - FIRST_CATEGORY]
-        self.tests[feature.position].append((nodes, feature.hashes[chosen.astype(np.int64)]))
+        self.add(feature.position, nodes, feature.hashes[chosen.astype(np.int64)])
 
     def finish(self, n_nodes: int) -> tuple[Trees, Ints]:
         """The features with only the borders, hashes and CTRs in use, and each node's split."""
@@ -71,11 +73,11 @@ class Vocabulary:
         floats = self._float_features()
         splits, count = np.zeros(n_nodes + 1, np.int32), 0
 
-        def number(test: _Float | int | Ctr, dtype: type) -> Any:
+        def number(test: _Test, dtype: type) -> Any:
             nonlocal count
             if test not in self.tests:
                 return np.zeros(0, dtype)
-            nodes, values = (np.concatenate(run) for run in zip(*self.tests[test], strict=True))
+            nodes, values = (np.concatenate(run) for run in zip(*self.tests.pop(test), strict=True))
             distinct = np.unique(values := values.astype(dtype))
             splits[nodes] = count + distinct.searchsorted(values)
             count += len(distinct)
@@ -101,7 +103,7 @@ class Vocabulary:
         floats = {feature.position: feature for feature in self.source.float_features}
         for combination in {ctr.key.combination for ctr in ctrs}:
             for position, value in combination.one_hot_splits:
-                self.tests[position].append(([-1], [value]))
+                self.add(position, [-1], [value])
             for position, border in combination.float_splits:
                 feature = floats[position]
                 if _Float(feature.flat, not feature.nan_is_high) in self.tests:
@@ -109,10 +111,13 @@ class Vocabulary:
                         f"Missing values of feature {feature.name or feature.flat!r} must take the "
                         "side that they took in the original, because CatBoost's CTRs rely on it."
                     )
-                self.tests[_Float(feature.flat, feature.nan_is_high)].append(([-1], [border]))
+                self.add(_Float(feature.flat, feature.nan_is_high), [-1], [border])
 
     def _float_features(self) -> list[FloatFeature]:
-        """Each float feature, and then a twin of each one whose NaN takes both sides."""
+        """Each float feature, and then a twin of each one whose NaN takes both sides.
+
+        Twins come last because CatBoost looks features up by their place in this list.
+        """
         firsts: dict[int, FloatFeature] = {}
         for feature in self.source.float_features:
             firsts.setdefault(feature.flat, feature)
@@ -125,6 +130,8 @@ class Vocabulary:
             used = [f for f in (feature, other) if _Float(f.flat, f.nan_is_high) in self.tests]
             features.append(used[0] if used else feature)
             twins += used[1:]
+        if twins and twins[-1].flat != features[-1].flat:
+            twins.append(features[-1])  # CatBoost takes the number of columns from the last entry
         return features + twins
 
 

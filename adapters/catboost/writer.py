@@ -7,9 +7,9 @@ from collections import defaultdict
 import numpy as np
 
 from slimboost.adapters.catboost import parameters, tables
-from slimboost.adapters.catboost.checks import damage_reported
+from slimboost.adapters.catboost.foreign import Conversion
 from slimboost.adapters.catboost.records import CtrFeature, Model, TableKey, Trees
-from slimboost.adapters.catboost.source import source_of
+from slimboost.adapters.catboost.source import is_foreign, source_of
 from slimboost.adapters.catboost.vocabulary import Vocabulary, nodes_by_column
 from slimboost.arrays import Floats, Ints, offsets
 from slimboost.ensemble import Ensemble
@@ -23,24 +23,26 @@ _MAX_STEP = 2**16 - 1
 def to_model(ensemble: Ensemble) -> Model:
     """The smallest CatBoost model that scores as the ensemble does."""
     forest, objective = ensemble.forest, ensemble.objective
-    source = source_of(ensemble)
-    with damage_reported():
-        features, splits = own_splits(source, ensemble.schema.columns, forest)
+    model, splits = Conversion(ensemble).splits() if is_foreign(ensemble) else _own(ensemble)
     values, bias = _leaf_values(forest) * objective.scale, forest.bias * objective.scale
-    trees = with_trees(features, splits, forest, values, bias)
+    trees = with_trees(model.trees, splits, forest, values, bias)
     if objective.link == "sigmoid" and forest.n_outputs == 1:
         # CatBoost's ONNX export gets the sign of the scores wrong if a binary model has a bias.
         first = forest.leaf_offset[1] if forest.n_trees else 1
         trees.values[:first] += bias
         trees = trees._replace(bias=np.zeros(1))
+    info = parameters.with_constraints(model.info, ensemble.constraints, trees)
+    return Model(trees, info, model.tables)
+
+
+def _own(ensemble: Ensemble) -> tuple[Model, Ints]:
+    source = source_of(ensemble)
+    features, splits = own_splits(source, ensemble.schema.columns, ensemble.forest)
     users: dict[TableKey, list[CtrFeature]] = defaultdict(list)
-    for feature in trees.ctrs:
+    for feature in features.ctrs:
         users[feature.ctr.key].append(feature)
-    return Model(
-        trees,
-        parameters.with_constraints(source.info, ensemble.constraints, trees),
-        {key: tables.pruned(source.tables[key], features) for key, features in users.items()},
-    )
+    needed = {key: tables.pruned(source.tables[key], ctrs) for key, ctrs in users.items()}
+    return Model(features, parameters.slimmed(source.info), needed), splits
 
 
 def own_splits(source: Model, columns: tuple[Column, ...], forest: Forest) -> tuple[Trees, Ints]:
