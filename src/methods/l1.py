@@ -1,0 +1,150 @@
+"""``l1``: minimise ``C·Σ loss + ‖β‖₁`` over one weight a tree, and drop the trees left at 0."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from slimboost.arrays import Floats, Ints
+from slimboost.forest import Forest
+from slimboost.methods.base import Problem, Size
+from slimboost.methods.reweighting import MAX_TERMS, Design, Solver, fits, one_blas_thread
+
+_GROWTH = 1.4  #: of C, from one step of the path to the next
+_N_STEPS = 40
+#: The least and the most terms that join the working set at once.
+_CANDIDATES = 48, 256
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    """The solution at one value of ``C``."""
+
+    C: float
+    weights: Floats  #: (n_trees,): 0 for a tree that was dropped
+    forest: Forest  #: the other trees, with their weights folded in
+
+    @property
+    def intercept(self) -> Floats:
+        return self.forest.bias
+
+
+class L1:
+    """Selects and weights whole trees along the lasso path."""
+
+    def __init__(self, problem: Problem, *, intercept: bool = True) -> None:
+        self.problem = problem
+        self._design = Design(problem, problem.teacher, intercept)
+        self._paths: dict[int, _Path] = {}
+
+    def path(self) -> Iterator[Step]:
+        """Solutions as ``C`` grows, from the one without trees. Each is computed when asked for."""
+        path = self._path(1)
+        return (path.step(*point) for point in path.points())
+
+    def fit(self, size: Size) -> Forest:
+        return self.select(size).forest
+
+    def select(self, size: Size) -> Step:
+        """The solution with the largest ``C`` that is within ``size``."""
+        teacher = self.problem.teacher
+        n_trees = min(
+            size.trees, teacher.n_trees, size.leaves * teacher.n_trees / max(teacher.n_leaves, 1)
+        )
+        return self._path(max(1, math.ceil(n_trees / MAX_TERMS))).within(size, self.problem)
+
+    def _path(self, run: int) -> _Path:
+        if run not in self._paths:
+            with one_blas_thread():
+                self._paths[run] = _Path(self._design, run)
+        return self._paths[run]
+
+
+class _Path:
+    """Warm-started solutions, as (penalty, coefficients), for falling penalties."""
+
+    def __init__(self, design: Design, run: int) -> None:
+        self.design, self.terms = design, design.matrix.terms(run)
+        self._intercepts = np.arange(design.matrix.n_outputs)
+        solver = self._solver(self._intercepts, np.zeros(len(self.terms)))
+        coefficients = self._spread(self._intercepts, solver.solve())
+        self._pull = self._pulls(solver)
+        self._points = [(max(float(self._pull.max()), 0), coefficients)]
+
+    def points(self) -> Iterator[tuple[float, Floats]]:
+        for index in range(_N_STEPS):
+            if index == len(self._points):
+                penalty, coefficients = self._points[-1]
+                if penalty == 0 or np.count_nonzero(coefficients) > MAX_TERMS + len(
+                    self._intercepts
+                ):
+                    return
+                with one_blas_thread():
+                    self._points.append(self._advance(penalty / _GROWTH, coefficients))
+            yield self._points[index]
+
+    def step(self, penalty: float, coefficients: Floats) -> Step:
+        C = self.design.share / penalty if penalty else math.inf
+        return Step(C, *self.design.matrix.fold(self.terms, coefficients))
+
+    def within(self, size: Size, problem: Problem) -> Step:
+        # Trees leave the path as well as join it, so look a little past the first that is too big.
+        horizon = Size(size.trees + size.trees // 8, size.leaves + size.leaves // 8)
+        last = 0
+        for index, point in enumerate(self.points()):
+            forest = self.step(*point).forest
+            if fits(forest, size, problem.rules):
+                last = index
+            elif not fits(forest, horizon, problem.rules):
+                break
+        best = self.step(*self._points[last])
+        if last == index:
+            return best
+        # Bisect up to the next step, among the trees that either end keeps.
+        (high, inside), (low, outside) = self._points[last : last + 2]
+        working = np.union1d(self._intercepts, np.flatnonzero((inside != 0) | (outside != 0)))
+        with one_blas_thread():
+            solver = self._solver(working, inside)
+            for attempt in range(16):
+                if attempt >= 3 and problem.rules.counted_trees(best.forest) == size.trees:
+                    break
+                penalty = math.sqrt(high * low)
+                step = self.step(penalty, self._spread(working, solver.solve(l1=penalty)))
+                if fits(step.forest, size, problem.rules):
+                    best, high = step, penalty
+                else:
+                    low = penalty
+        return best
+
+    def _advance(self, penalty: float, coefficients: Floats) -> tuple[float, Floats]:
+        """Solve on a working set, and widen it until no term outside should have a weight."""
+        working = np.union1d(self._intercepts, np.flatnonzero(coefficients))
+        while True:
+            self._pull[working] = -np.inf
+            n_joining = min(np.clip(len(working), *_CANDIDATES), len(self.terms) - len(working))
+            working = np.union1d(working, np.argsort(-self._pull, kind="stable")[:n_joining])
+            solver = self._solver(working, coefficients)
+            coefficients = self._spread(working, solver.solve(l1=penalty))
+            self._pull = self._pulls(solver)
+            if not (np.delete(self._pull, working) > penalty * (1 + 1e-3)).any():
+                return penalty, coefficients
+            if not self.design.target.smooth:  # its gradient jumps, so that test need never pass
+                return penalty, coefficients
+
+    def _pulls(self, solver: Solver) -> Floats:
+        """For each term, the penalty below which it would leave 0."""
+        gradient = self.design.target.gradient(solver.scores)
+        pull = -self.design.matrix.correlate(self.terms, gradient) / self.terms.sizes
+        pull[self._intercepts] = 0
+        return pull if self.design.positive else np.abs(pull)
+
+    def _solver(self, working: Ints, coefficients: Floats) -> Solver:
+        return Solver(self.design, self.terms.take(working), coefficients[working])
+
+    def _spread(self, working: Ints, solution: Floats) -> Floats:
+        coefficients = np.zeros(len(self.terms))
+        coefficients[working] = solution
+        return coefficients
