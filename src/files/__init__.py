@@ -5,6 +5,8 @@
 
 from __future__ import annotations
 
+import warnings
+
 from slimboost.data import Data
 from slimboost.ensemble import Ensemble
 from slimboost.errors import DataError
@@ -32,7 +34,8 @@ def read_data(source: Source, model: Ensemble, options: Options | None = None) -
         return read_libsvm(files, model, options)
     rows = open_rows(files, model, options)
     data = rows.fetch()
-    rows.layout.warn_of_odd_categories(data.X)
+    for doubt in rows.layout.doubts(data.X):
+        warnings.warn(doubt, stacklevel=2)
     return data
 
 

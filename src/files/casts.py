@@ -108,8 +108,9 @@ class Cell:
 
     @property
     def _plain(self) -> str:
-        """Without padding, or the ``.0`` that whole numbers gain in a column with gaps."""
-        return f"regexp_replace(trim({self._text}), '^(-?[0-9]+)[.]0+$', '\\1')"
+        """Without what saving adds: padding, odd spaces and accents, a ``.0`` on whole numbers."""
+        text = f"trim(replace(nfc_normalize({self._text}), chr(160), ' '))"
+        return f"regexp_replace({text}, '^(-?[0-9]+)[.]0+$', '\\1')"
 
     @property
     def _is_missing(self) -> str:

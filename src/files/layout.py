@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -47,26 +47,28 @@ class Layout:
             extras["y"] = as_classes(extras["y"], self.classes, self.options)
         return Data(X, **extras)
 
-    def warn_of_odd_categories(self, X: Any) -> None:
-        """A respelt category is only ever treated as a new one, so nothing else would tell."""
-        for k, feature in enumerate(self.features):
-            if feature.labels is None and feature.kind != "text":
-                continue
-            cells, title = X.iloc[:, k].dropna(), repr(X.columns[k])
-            if feature.labels is not None:
-                unseen = cells[~cells.isin(feature.labels)]
+    def doubts(self, X: Any) -> Iterator[str]:
+        """Signs of a misspelt file that a model would score without complaint, a sentence each."""
+        for feature, (name, column) in zip(self.features, X.items(), strict=True):
+            cells = column.dropna()
+            if cells.empty:
+                yield f"Column {name!r} is empty in every row."
+            elif feature.labels is not None:
+                unseen = cells[~cells.isin(feature.labels)].tolist()
                 if len(unseen) > len(cells) / 10:
-                    warnings.warn(
-                        f"In {len(unseen) / len(cells):.0%} of the rows, column {title} holds a "
-                        f"category that the model has not seen, such as {unseen.tolist()[0]!r}.",
-                        stacklevel=2,
+                    yield (
+                        f"In {len(unseen) / len(cells):.0%} of the rows, column {name!r} holds a "
+                        f"category that the model has not seen, such as {unseen[0]!r}."
                     )
-            elif padded := [c for c in cells.unique() if isinstance(c, str) and c != c.strip()]:
-                warnings.warn(
-                    f"Column {title} has categories with spaces around them, such as "
-                    f"{padded[0]!r}. Remove the spaces unless the model was trained with them.",
-                    stacklevel=2,
+            elif feature.kind == "text" and (padded := list(filter(_is_padded, cells.unique()))):
+                yield (
+                    f"Column {name!r} has categories with spaces around them, such as "
+                    f"{padded[0]!r}. Remove the spaces unless the model was trained with them."
                 )
+
+
+def _is_padded(cell: object) -> bool:
+    return isinstance(cell, str) and cell != cell.strip()
 
 
 def as_classes(y: NDArray[Any], classes: tuple[Any, ...] | None, options: Options) -> NDArray[Any]:
@@ -82,8 +84,6 @@ def as_classes(y: NDArray[Any], classes: tuple[Any, ...] | None, options: Option
     position = {label: k for k, label in enumerate(written)}
     distinct, inverse = np.unique(y, return_inverse=True)
     if unknown := [label for label in distinct.tolist() if label not in position]:
-        if written == (0, 1) and y.dtype.kind == "f" and ((y >= 0) & (y <= 1)).all():
-            return y  # probabilities, which a logistic loss accepts
         raise DataError(
             f"The labels include {unknown[0]!r}, but the classes are {list(written)}. If the file "
             "has other names for them, list those in the same order with --classes."

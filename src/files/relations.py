@@ -57,7 +57,7 @@ def open_rows(
     connection = connect()
     with explained(title):
         sheets = (
-            [open_parquet(connection, files)]
+            [open_parquet(connection, files, expected)]
             if kind_of(files) == "Parquet"
             else [open_csv(connection, path, expected, options.encoding) for path in files]
         )

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +12,7 @@ from pathlib import Path
 import duckdb
 
 from slimboost.errors import DataError
-from slimboost.files.sql import file_list, identifier, literal
+from slimboost.files.sql import file, identifier, literal
 
 _MAX_TITLE_ROWS = 20
 
@@ -25,10 +28,13 @@ class Sheet:
     types: list[str]
 
 
-def open_parquet(connection: duckdb.DuckDBPyConnection, files: Sequence[Path]) -> Sheet:
+def open_parquet(
+    connection: duckdb.DuckDBPyConnection, files: Sequence[Path], expected: Sequence[str]
+) -> Sheet:
+    paths = ", ".join(map(file, files))
     # Joining by name widens types that differ among files, but would also fill in absent columns.
     partial = connection.sql(
-        f"SELECT name FROM parquet_schema({file_list(files)}) WHERE type IS NOT NULL "
+        f"SELECT name FROM parquet_schema([{paths}]) WHERE type IS NOT NULL "
         "AND name NOT IN ('__index_level_0__', 'element', 'item') "
         f"GROUP BY name HAVING count(DISTINCT file_name) < {len(files)} ORDER BY name"
     ).fetchall()
@@ -37,10 +43,14 @@ def open_parquet(connection: duckdb.DuckDBPyConnection, files: Sequence[Path]) -
             f"Only some of the Parquet files have the column {partial[0][0]!r}. Give files with "
             "the same columns."
         )
-    scan = f"read_parquet({file_list(files)}, union_by_name = true, hive_types_autocast = false)"
+    scan = f"read_parquet([{paths}], union_by_name = true, hive_types_autocast = false)"
     relation = connection.sql(f"FROM {scan}")
     columns = ", ".join(f"{identifier(name)} AS c{k}" for k, name in enumerate(relation.columns))
-    return Sheet(f"SELECT {columns} FROM {scan}", relation.columns, list(map(str, relation.types)))
+    return Sheet(
+        f"SELECT {columns} FROM {scan}",
+        _respelt(relation.columns, expected),
+        list(map(str, relation.types)),
+    )
 
 
 def open_csv(
@@ -49,14 +59,15 @@ def open_csv(
     """``expected`` are names that the header should have; they tell it from a title or a row."""
     # Left to guess these, DuckDB strips apostrophes and drops rows that start with #.
     dialect = (
-        f"{file_list([path])}, encoding = {literal(encoding)}, "
+        f"{file(path)}, encoding = {literal(encoding)}, "
         """quote = '"', escape = '"', comment = '', hive_partitioning = false"""
     )
-    # Only the guess overlooks ragged lines, so that reading can then name the first one.
-    [(delimiter, n_skipped, has_header, guessed)] = connection.sql(
-        "SELECT Delimiter, SkipRows, HasHeader, Columns "
-        f"FROM sniff_csv({dialect}, ignore_errors = true, all_varchar = true)"
-    ).fetchall()
+    sniff = f"SELECT Delimiter, SkipRows, HasHeader, Columns FROM sniff_csv({dialect}"
+    [(delimiter, n_skipped, has_header, guessed)] = connection.sql(f"{sniff})").fetchall()
+    if len(guessed) == 1:
+        # One ragged line makes the file look like a single column. Reading it will name the line.
+        lenient = connection.sql(f"{sniff}, ignore_errors = true)")
+        [(delimiter, n_skipped, has_header, guessed)] = lenient.fetchall()
     columns = [f"c{k}" for k in range(len(guessed))]
     types = ", ".join(f"{column}: 'VARCHAR'" for column in columns)
     scan = (
@@ -65,7 +76,7 @@ def open_csv(
         f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"
     )
     top = connection.sql(f"{scan} LIMIT {_MAX_TITLE_ROWS}").fetchall()
-    rows = [[_name(cell, expected) for cell in row] for row in top]
+    rows = [_respelt([cell or "" for cell in row], expected) for row in top]
     header = _find_header(rows, expected, has_header)
     if header is None:
         if n_skipped:
@@ -77,24 +88,29 @@ def open_csv(
     return Sheet(f"{scan} OFFSET {header + 1}", rows[header], ["VARCHAR"] * len(columns))
 
 
-def _name(cell: str | None, expected: Sequence[str]) -> str:
-    """Spaces around a name go, unless the model was trained with them (perhaps as underscores)."""
-    cell = cell or ""
-    return (
-        cell
-        if cell == cell.strip() or {cell, cell.replace(" ", "_")} & {*expected}
-        else cell.strip()
-    )
+def _respelt(names: Sequence[str], expected: Sequence[str]) -> list[str]:
+    """A name that differs from one absent, expected name only in case or spacing becomes it."""
+    alike = defaultdict(set)
+    for name in expected:
+        alike[_loosely(name)].add(name)
+    present, wanted = set(names), set(expected)
+    absent = {key: min(own) for key, own in alike.items() if len(own) == 1 and not own & present}
+    return [name if name in wanted else absent.get(_loosely(name), name.strip()) for name in names]
+
+
+def _loosely(name: str) -> str:
+    return "_".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def _find_header(rows: list[list[str]], expected: Sequence[str], guess: bool) -> int | None:
     # A name made of digits could as well be a value.
     words = {name for name in expected if not name.isdecimal()}
-    matches = [len(words & {*row, *(cell.replace(" ", "_") for cell in row)}) for row in rows]
+    matches = [len(words.intersection(row)) for row in rows]
     if any(matches):
         return matches.index(max(matches))
     if not rows:
         return None
     first = [cell for cell in rows[0] if cell]
     numbered = len(first) > 1 and sorted(first) == sorted(map(str, range(len(first))))
-    return 0 if guess or numbered else None
+    worded = not any(re.fullmatch(r"[-+]?[\d.,]+(e[-+]?\d+)?", cell, re.I) for cell in first)
+    return 0 if numbered or (guess and worded) else None

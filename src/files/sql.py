@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +15,7 @@ from slimboost.errors import DataError
 _REMEDIES = {
     "not utf-8": "Save it as UTF-8, or pass --encoding latin-1 or --encoding utf-16.",
     "Expected Number of Columns": "Every line needs the same number of cells.",
+    "when sniffing": "Look for an unclosed quote, or lines that end in different ways.",
 }
 
 
@@ -38,9 +40,9 @@ def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def file_list(files: Iterable[Path]) -> str:
-    """Exactly these files: DuckDB would take a name like ``a[1].csv`` for a pattern."""
-    return f"[{literals(glob.escape(str(path.absolute())) for path in files)}]"
+def file(path: Path) -> str:
+    """Exactly this file: DuckDB would take a name like ``a[1].csv`` for a pattern."""
+    return literal(glob.escape(str(path.absolute())))
 
 
 @contextmanager
@@ -52,6 +54,7 @@ def explained(title: str) -> Iterator[None]:
         raise KeyboardInterrupt from None
     except duckdb.Error as error:
         finding = str(error).partition("Error: ")[2].split("\nPossible")[0].split("\n\n")[0]
-        lines = [line.strip().rstrip(".")[:400] for line in finding.splitlines()[:3]]
+        finding = re.sub(r"Original Line:\s*.*\n", "", finding)
+        lines = [line.strip().rstrip(".")[:400] for line in finding.splitlines()[:2]]
         remedy = "".join(f" {text}" for sign, text in _REMEDIES.items() if sign in finding)
         raise DataError(f"Cannot read the rows in {title}. {'. '.join(lines)}.{remedy}") from error

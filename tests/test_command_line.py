@@ -1,0 +1,162 @@
+import json
+import pickle
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import catboost
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+import xgboost
+from click.testing import CliRunner
+
+from slimboost.cli import main, values
+
+MANUAL = (Path(__file__).parent.parent / "docs/command-line.md").read_text(encoding="utf-8")
+
+random = np.random.default_rng(0)
+X = pd.DataFrame(random.normal(size=(3000, 2)).round(3), columns=["age", "total debt"])
+X["zone"] = pd.Categorical(random.choice(["007", "7", "x"], len(X)))
+Y = (2 * X.age + (X.zone == "007") + random.logistic(size=len(X)) > 0).astype(int)
+ROWS = X.assign(label=Y)
+
+
+@pytest.fixture(scope="module")
+def model():
+    return lightgbm.LGBMClassifier(n_estimators=40, num_leaves=6, verbose=-1).fit(
+        X[:2000], Y[:2000]
+    )
+
+
+@pytest.fixture(autouse=True)
+def folder(model, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    model.booster_.save_model("model.txt")
+    ROWS[:2000].to_csv("train.csv", index=False)
+    ROWS[2000:].to_csv("valid.csv", index=False)
+
+
+def run(line, status=0):
+    result = CliRunner().invoke(main, shlex.split(line), catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def test_help_imports_nothing_heavy():
+    command = [sys.executable, "-X", "importtime", "-m", "slimboost", "compress", "--help"]
+    shown = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "Examples:" in shown.stdout
+    assert not re.search(r"\| +(numpy|scipy|sklearn|pandas|duckdb)$", shown.stderr, re.M)
+
+
+@pytest.mark.parametrize("name", main.commands)
+def test_examples_parse_and_every_flag_is_in_the_manual(name):
+    command = main.commands[name]
+    examples = re.findall(rf"^ *slimboost {name} (.*)", f"{command.epilog}\n{MANUAL}", re.M)
+    assert examples
+    for example in examples:
+        command.make_context(name, shlex.split(example))
+    flags = [flag for option in command.params for flag in option.opts if flag.startswith("--")]
+    assert [flag for flag in flags if not re.search(f"{flag}[ `]", MANUAL)] == []
+
+
+def test_inspect_agrees_with_the_library(model):
+    found = json.loads(run("inspect model.txt --json").stdout)
+    assert (found["n_trees"], found["n_bytes"]) == (40, Path("model.txt").stat().st_size)
+    assert [f["n_splits"] for f in found["features"]] == model.feature_importances_.tolist()
+    assert "zone (categories)" in run("inspect model.txt").stdout
+
+
+def test_inspect_finds_catboosts_tables():
+    rows = X.assign(zone=(np.arange(len(X)) % 1000 * 2 + Y).astype(str))
+    settings = {"verbose": False, "allow_writing_files": False, "thread_count": 1}
+    catboost.CatBoostClassifier(5, **settings).fit(rows, Y, ["zone"]).save_model("model.cbm")
+    parts = json.loads(run("inspect model.cbm --json").stdout)["bytes_by_part"]
+    assert max(parts, key=parts.get) == "category sets and tables"
+
+
+def test_convert_takes_the_format_from_the_suffix(model):
+    assert "(xgboost): 40 trees" in run("convert model.txt -o model.ubj").stdout
+    rows = X.rename(columns={"total debt": "total_debt"})
+    converted = xgboost.Booster(model_file="model.ubj").inplace_predict(rows)
+    np.testing.assert_allclose(converted, model.predict_proba(X)[:, 1], atol=1e-5)
+
+
+def test_a_pickle_needs_the_flag(model):
+    Path("model.pkl").write_bytes(pickle.dumps(model))
+    assert "--trust-pickle" in run("inspect model.pkl", 2).stderr
+    run("convert model.pkl --trust-pickle -o plain.txt")
+    assert lightgbm.Booster(model_file="plain.txt").num_trees() == 40
+
+
+def test_compress_gives_the_same_model_from_an_untidy_file():
+    flags = "--target label --eval valid.csv --max-trees 5 -j 1 --quiet"
+    result = run(f"compress model.txt train.csv {flags} --json -o small.txt --report report.html")
+    assert result.stderr == ""
+    small = lightgbm.Booster(model_file="small.txt")
+    assert json.loads(result.stdout)["after"]["n_trees"] == small.num_trees() <= 5
+    assert "<html" in Path("report.html").read_text(encoding="utf-8")
+
+    ROWS[:2000].iloc[:, ::-1].assign(note="n/a").to_csv("untidy.tsv.gz", sep="\t")
+    run(f"compress model.txt untidy.tsv.gz {flags} -o same.txt")
+    assert Path("same.txt").read_bytes() == Path("small.txt").read_bytes()
+
+
+def test_compress_counts_the_bytes_of_the_file_it_writes():
+    run("compress model.txt train.csv --to xgboost --max-bytes 4kB -j 1 -q -o small.json")
+    assert Path("small.json").stat().st_size <= 4000
+    assert xgboost.Booster(model_file="small.json").num_boosted_rounds() > 0
+
+
+def test_compare_fails_only_on_a_broken_limit(model):
+    model.booster_.save_model("small.txt", num_iteration=2)
+    line = "compare model.txt small.txt valid.csv --target label -j 1"
+    run(f"{line} --max-trees 2")
+    assert len(json.loads(run(f"{line} --max-loss 1% --json", 1).stdout)["broken"]) == 1
+
+
+def test_train_writes_a_model_for_the_stock_library():
+    ROWS.assign(label=Y.map({0: "no", 1: "yes"})).to_csv("named.csv")
+    run("train named.csv --target label --n-estimators 30 --learning-rate 0.2 -j 1 -q -o model.cbm")
+    trained = catboost.CatBoostClassifier().load_model("model.cbm")
+    assert trained.feature_names_ == list(X.columns)
+    assert ((trained.predict(X) == "yes") == Y).mean() > 0.75
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        ("inspect absent.txt", "no such file"),
+        ("inspect train.csv", "not a model"),
+        ("inspect model.txt --monotone height=1", "no feature 'height'"),
+        ("convert model.txt -o ./model.txt", "is an input"),
+        ("convert model.txt -o link.txt", "is an input"),
+        ("convert model.txt -o absent/model.ubj", "does not exist"),
+        ("convert model.txt -o model.json", "--to"),
+        ("compress model.txt '*.csv' -o small.txt --report valid.csv", "is an input"),
+        ("compress model.txt train.csv -o small.txt --report small.txt", "same path"),
+        ("compress model.txt train.csv -o small.cbm", "--to"),
+        ("compress model.txt absent.csv -o small.txt", "no such file"),
+        ("compress model.txt train.csv --target lable -o small.txt", "no column 'lable'"),
+        ("compress model.txt train.csv --max-bytes lots -o small.txt", "not a size"),
+        ("compress model.txt train.csv --max-bytes 10 -q -o small.txt", "bytes"),
+        ("train train.csv -o model.json", "--target"),
+        ("train train.csv --target label --max-depth 0 -o model.json", "max_depth"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_changes_nothing(line, cause):
+    Path("link.txt").symlink_to("model.txt")
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    result = run(line, 2)
+    assert (result.stdout, result.stderr.count("Error:")) == ("", 1)
+    assert cause in result.stderr
+    assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_sizes_and_shares():
+    assert list(map(values.size, ["512", "1.1kB", "2 MiB"])) == [512, 1100, 2**21]
+    assert list(map(values.share, ["0.5%", "0.02"])) == [0.005, 0.02]
