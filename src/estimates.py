@@ -29,7 +29,7 @@ def ratio_of_sums(
         )
     total, n = float(denominator.sum()), len(numerator)
     ratio = _relative(float(numerator.sum()), total)
-    if total == 0:
+    if total == 0 or not math.isfinite(ratio):
         return ratio, 0.0
     if n < 2:
         return ratio, math.inf
@@ -62,6 +62,14 @@ class Metric(ABC):
     def _sign(self) -> int:
         return -1 if self.greater_is_better else 1
 
+    def _finite(self, value: float, rows: Rows) -> float:
+        if not math.isfinite(value):
+            raise DataError(
+                f"The metric {self.name} is {value} on the {len(rows):,} held-out rows. "
+                "They may lack a class or an event: pass more rows, or use another metric."
+            )
+        return value
+
 
 @dataclass(frozen=True)
 class Averaged(Metric):
@@ -74,15 +82,15 @@ class Averaged(Metric):
 
     def score(self, rows: Rows, raw: Floats) -> float:
         values, weight = self.terms(rows, raw)
-        return self.summarise(float(np.average(values, weights=weight)))
+        return self.summarise(self._finite(float(np.average(values, weights=weight)), rows))
 
     def rise(self, rows: Rows, raw: Floats) -> tuple[float, float]:
         (before, weight), (after, _) = self.terms(rows, rows.teacher), self.terms(rows, raw)
-        mean = float(np.average(before, weights=weight))
+        mean = self._finite(float(np.average(before, weights=weight)), rows)
         worsening = self._sign * weight * (after - before)
         base = math.copysign(1, mean) * weight * before
         ratio, error = ratio_of_sums(worsening, base, None if self.by_query else rows.query)
-        if mean <= 0 or self.greater_is_better:
+        if mean <= 0 or self.greater_is_better or not math.isfinite(ratio):
             return ratio, error
 
         def summarised(rise: float) -> float:
@@ -125,10 +133,4 @@ class Resampled(Metric):
 
     def _on_all(self, statistic: Statistic, rows: Rows) -> float:
         with np.errstate(all="ignore"):
-            value = statistic(np.ones(len(rows)))
-        if not math.isfinite(value):
-            raise DataError(
-                f"The metric {self.name} is {value} on the {len(rows):,} held-out rows. "
-                "They may lack a class or an event: pass more rows, or use another metric."
-            )
-        return value
+            return self._finite(statistic(np.ones(len(rows))), rows)

@@ -34,7 +34,6 @@ _SKLEARN_NAMES = {
     "balanced_accuracy_score": "balanced_accuracy",
     "log_loss": "logloss",
     "brier_score_loss": "brier",
-    "ndcg_score": "ndcg",
 }
 #: Its functions that want each row's class, not its probabilities.
 _SKLEARN_DECIDES = re.compile(
@@ -96,7 +95,7 @@ def _labels(rows: Rows) -> Floats:
 
 
 def _is_multiclass(rows: Rows, raw: Floats) -> bool:
-    return _labels(rows).shape[1] < raw.shape[1]
+    return bool(_labels(rows).shape[1] < raw.shape[1])
 
 
 def _indicators(rows: Rows, raw: Floats) -> Floats:
@@ -113,7 +112,8 @@ def _indicators(rows: Rows, raw: Floats) -> Floats:
 
 def _probabilities(objective: Objective, rows: Rows, raw: Floats) -> Floats:
     """Class probabilities, even from a classifier that predicts margins or decisions."""
-    if objective.link == "identity" and objective.loss not in ("logistic", "custom"):
+    regresses = objective.link in ("identity", "exp", "signed_square")
+    if regresses and objective.loss not in ("logistic", "softmax", "custom"):
         return np.clip(apply_link(objective, raw), 0, 1)  # a regressor of the labels 0 and 1
     exclusive = _is_multiclass(rows, raw) and objective.link != "sigmoid"
     p = apply_link(replace(objective, link="softmax" if exclusive else "sigmoid"), raw)

@@ -18,7 +18,7 @@ class Custom(Loss):
     metric_name = "custom loss"
     pointwise = False
 
-    def value(self, *arrays: Floats) -> NoReturn:  # type: ignore[override]
+    def value(self, *arrays: Floats) -> NoReturn:
         raise ModelError(
             f"This model's {self.metric_name} cannot be computed row by row. "
             "Compare it by fidelity, or name a metric."

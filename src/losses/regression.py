@@ -118,7 +118,7 @@ class Quantile(Elementwise):
         return 1.0
 
     def _losses(self, y: Floats, raw: Floats) -> Floats:
-        return self._factor(y) * ((raw > y) - self.alpha) * (raw - y)
+        return np.asarray(self._factor(y) * ((raw > y) - self.alpha) * (raw - y))
 
     def derivatives(self, y: Floats, raw: Floats) -> tuple[Floats, Floats]:
         # The loss has no curvature. This one gives a step the size of the residuals, in any unit,

@@ -108,7 +108,8 @@ class Design:
     """Some of the teacher's trees on the training rows, and what their sum is fitted to."""
 
     def __init__(self, problem: Problem, forest: Forest, intercept: bool = True) -> None:
-        rows, n_rows = problem.train, max(_MAX_ENTRIES // max(forest.n_trees, 1), _MIN_ROWS)
+        rows = problem.train
+        n_rows = max(_MAX_ENTRIES // max(forest.n_trees * forest.leaf_width, 1), _MIN_ROWS)
         if len(rows) > n_rows:
             rows = _sample(rows, n_rows, problem.seed)
         if rows.query is not None:
@@ -172,7 +173,8 @@ class Solver:
         self.design, self.terms, self.coefficients = design, terms, start
         self.matrix, self.target = design.matrix, design.target
         #: How many trees each coefficient is penalised for.
-        self.sizes = terms.sizes * (np.arange(len(terms)) >= self.matrix.n_outputs)
+        self.sizes = terms.sizes.astype(np.float64)
+        self.sizes[: self.matrix.n_outputs] = 0
         self.scores = self.matrix.level + self.matrix.multiply(terms, start)
         self._loss = self.target.value(self.scores)
         self._gradient = self.matrix.correlate(terms, self.target.gradient(self.scores))

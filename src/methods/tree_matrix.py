@@ -18,7 +18,7 @@ from slimboost.methods import _tree_matrix
 
 T = TypeVar("T")
 
-_BLOCK = 4096  #: rows in a block; sums run block by block, so threads cannot change a result
+_BLOCK = 4096  #: values of one tree in a block; sums run block by block, whatever the threads
 _WAVE = 8  #: blocks in memory at once
 
 
@@ -64,7 +64,7 @@ class TreeMatrix:
         values = np.array(whole.values.T, dtype=np.float64, order="C")
         self._stored = leaf_indexes(whole, codes, n_jobs), values, whole.leaf_offset
         self._output = whole.output.astype(np.int64)
-        self._edges = np.arange(0, self.n_rows, _BLOCK)
+        self._edges = np.arange(0, self.n_rows, max(_BLOCK // self.width, 32))
         if query is not None:
             self._edges = np.unique(np.searchsorted(query, query[self._edges]))
         self._edges = np.append(self._edges, self.n_rows)
