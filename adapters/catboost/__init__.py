@@ -68,11 +68,11 @@ def read_object(obj: Any) -> Ensemble:
 
 def write(ensemble: Ensemble, suffix: str) -> bytes:
     with damage_reported():  # the metadata may have come from a file
-        return (jsonfile if suffix == ".json" else cbm).encode(to_model(ensemble))
+        return (jsonfile.encode if suffix == ".json" else cbm.encode)(to_model(ensemble))
 
 
 def to_native(ensemble: Ensemble) -> Any:
-    data, wrapper = write(ensemble, ".cbm"), ensemble.origin.wrapper
+    data, wrapper, forest = write(ensemble, ".cbm"), ensemble.origin.wrapper, ensemble.forest
     with stock.library() as catboost:
         if owns(wrapper):
             model = stock.load_stream(_unfitted(wrapper), data)
@@ -80,7 +80,7 @@ def to_native(ensemble: Ensemble) -> Any:
             model = stock.load_file(getattr(catboost, _class_name(ensemble))(), data)
         # Fitting fills n_features_in_ and feature_importances_; loading does not.
         model._n_features_in = len(ensemble.schema.features)
-        if len(model.get_leaf_weights()) and len(ensemble.forest.column):
+        if len(forest.column) and (forest.count.any() or (forest.weight > 0).any()):
             model.get_feature_importance(type="PredictionValuesChange", thread_count=1)
     return model
 
@@ -97,7 +97,7 @@ def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
         for key in {"class_params", "multiclass_params"}.intersection(metadata):
             del metadata[key]
         raw = model.predict(stock.pool(features, table, 1), "RawFormulaVal", thread_count=1)
-    return np.asarray(raw).reshape(len(table.values), -1) / ensemble.objective.scale
+    return np.asarray(raw / ensemble.objective.scale).reshape(len(table.values), -1)
 
 
 def rules(ensemble: Ensemble) -> Rules:

@@ -105,6 +105,7 @@ def _known(
     schema: Schema, index: int, tested: _Tested, title: str
 ) -> tuple[tuple[str, ...], Floats]:
     """Each string that a split may treat unlike an unknown one, and the value that it stands for."""
+    pairs: list[tuple[str, float]]
     if labels := schema.features[index].labels:
         pairs = [(name, code) for code, label in enumerate(labels) for name in _spellings(label)]
     elif all(column.categorical for column, _ in tested):

@@ -151,7 +151,7 @@ def _check_trees(trees: Trees) -> None:
             len(trees.steps) == len(trees.node_values) == len(trees.splits) and (sizes > 0).all(),
             "its trees' sizes do not match its nodes",
         )
-        n_leaves = int((trees.steps == 0).any(axis=1).sum())
+        n_leaves = int((np.minimum(*trees.steps.T) == 0).sum())
     else:
         check_limit("levels in an oblivious tree", int(sizes.max(initial=0)))
         n_leaves = int((1 << sizes).sum())

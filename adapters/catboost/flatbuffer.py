@@ -138,7 +138,8 @@ class _Writer:
     def table(self, record: Any) -> int:
         if id(record) in self.tables:
             return self.tables[id(record)]
-        fields, defaults = _layout(type(record))
+        cls: Any = type(record)
+        fields, defaults = _layout(cls)
         # Each present field as (width, slot, a scalar's bytes or a child's place).
         present: list[tuple[int, int, Any]] = []
         for i, (field, value) in enumerate(zip(fields, record, strict=True)):

@@ -9,7 +9,14 @@ import numpy as np
 
 from slimboost.adapters.catboost import categories
 from slimboost.adapters.catboost.parameters import foreign_info, objective_caveats
-from slimboost.adapters.catboost.records import CatFeature, FloatFeature, Model, Trees
+from slimboost.adapters.catboost.records import (
+    CatFeature,
+    CtrTable,
+    FloatFeature,
+    Model,
+    TableKey,
+    Trees,
+)
 from slimboost.adapters.catboost.vocabulary import Vocabulary, nodes_by_column
 from slimboost.arrays import Floats, Ints
 from slimboost.ensemble import Ensemble
@@ -80,7 +87,7 @@ class Conversion:
         vocabulary = Vocabulary(Trees(float_features=tuple(floats), cat_features=tuple(cats)))
         for index, nodes, borders in self.numeric:
             vocabulary.add_floats(nodes, index, borders, forest.missing_left[nodes])
-        tables = {}
+        tables: dict[TableKey, CtrTable] = {}
         for cat in cats:
             if tested := [(c, nodes) for c, nodes in self.tested if c.features[0] == cat.flat]:
                 tables |= categories.add_splits(vocabulary, cat, self.ensemble, tested)

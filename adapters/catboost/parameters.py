@@ -265,8 +265,8 @@ def _read_classes(labels: dict[str, Any], n_classes: int) -> tuple[tuple[Any, ..
     if not names:
         return tuple(slots), slots
     expect(all(isinstance(name, str | int | float) for name in names), "a label is not a value")
-    convert = _LABEL_TYPES.get(labels.get("class_label_type", ""), lambda name: name)
-    return tuple(convert(names[slot]) for slot in slots), slots
+    kind = _LABEL_TYPES.get(labels.get("class_label_type", ""))
+    return tuple(kind(names[slot]) if kind else names[slot] for slot in slots), slots
 
 
 def _class_params(classes: tuple[Any, ...]) -> dict[str, Any]:

@@ -136,7 +136,7 @@ def _links(trees: Trees) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     """Non-symmetric trees as the splits, offsets and children of a Forest."""
     steps, starts = trees.steps.astype(np.int64), offsets(trees.sizes)
     tree = np.repeat(np.arange(len(trees.sizes)), trees.sizes)
-    is_node, has_leaf = (steps > 0).any(axis=1), (steps == 0).any(axis=1)
+    is_node, has_leaf = np.maximum(*steps.T) > 0, np.minimum(*steps.T) == 0
     nodes_before = offsets(is_node.astype(np.int64))
     node_offset, leaf_offset = nodes_before[starts], offsets(has_leaf.astype(np.int64))[starts]
     leaf, remainder = np.divmod(trees.node_values.astype(np.int64), trees.n_outputs)

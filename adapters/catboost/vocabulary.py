@@ -78,7 +78,7 @@ class Vocabulary:
             if test not in self.tests:
                 return np.zeros(0, dtype)
             nodes, values = (np.concatenate(run) for run in zip(*self.tests.pop(test), strict=True))
-            distinct = np.unique(values := values.astype(dtype))
+            distinct: Any = np.unique(values := values.astype(dtype))
             splits[nodes] = count + distinct.searchsorted(values)
             count += len(distinct)
             return distinct

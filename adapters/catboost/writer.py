@@ -92,7 +92,7 @@ def _with_steps(trees: Trees, forest: Forest) -> Trees:
     """Non-symmetric trees. A node holds its only leaf; a pair of leaves gets the next two slots."""
     tree, children = forest.tree_of_node, np.stack([forest.left, forest.right], axis=1)
     is_leaf = children < 0
-    pair, lone = is_leaf.all(axis=1), is_leaf.sum(axis=1) == 1
+    pair, lone = is_leaf[:, 0] & is_leaf[:, 1], is_leaf[:, 0] ^ is_leaf[:, 1]
     constant = np.diff(forest.node_offset) == 0  # takes one slot, for its leaf
     slots_before, constants_before = offsets(1 + 2 * pair), offsets(constant.astype(np.int64))
     slot = slots_before[:-1] + constants_before[tree]
