@@ -22,3 +22,9 @@ def gather_runs(offset: Ints, runs: Ints) -> tuple[Ints, Ints]:
     sizes = offset[runs + 1] - offset[runs]
     packed = offsets(sizes)
     return np.repeat(offset[runs] - packed[:-1], sizes) + np.arange(packed[-1]), packed
+
+
+def positions_in_runs(sizes: Ints) -> Ints:
+    """For consecutive runs of these sizes, each element's position within its own run."""
+    starts = offsets(sizes)
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], sizes)

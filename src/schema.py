@@ -31,6 +31,8 @@ class Feature:
     kind: Literal["number", "code", "text"] = "number"
     #: The data frame categories seen in training. A label's position is the feature's value.
     labels: tuple[Any, ...] | None = None
+    #: Whether the labels may be cut short, as XGBoost cuts those that are not ASCII.
+    labels_clipped: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +78,9 @@ class Conventions:
     truncates_negative_codes: bool = True
     #: Whether a row's offset takes the place of the forest's bias, rather than adding to it.
     offset_replaces_bias: bool = False
+    #: Labels for a pandas frame's category columns, in order, if the model does not say which
+    #: features those are. They overrule ``Feature.labels``, which is then a guess or None.
+    label_lists: tuple[tuple[Any, ...], ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,42 @@
+"""What LightGBM's and XGBoost's boosters and scikit-learn wrappers have in common."""
+
+from __future__ import annotations
+
+import copy
+import sys
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost.errors import ModelError
+from slimboost.schema import Schema, Table
+
+
+def is_instance(obj: object, library: str, *names: str) -> bool:
+    """Whether ``obj`` is of one of the library's classes. Until it is imported, nothing can be."""
+    module = sys.modules.get(library)
+    return any(isinstance(obj, getattr(module, name, ())) for name in names)
+
+
+def booster_of(estimator: Any) -> Any:
+    booster = getattr(estimator, "_Booster", None)
+    if booster is None:
+        raise ModelError(f"This {type(estimator).__name__} is not fitted. Call its fit first.")
+    return booster
+
+
+def with_booster(estimator: Any, booster: Any) -> Any:
+    """A private copy of the estimator around another booster. The old one is never copied."""
+    shell = copy.copy(estimator)
+    shell._Booster = None
+    shell = copy.deepcopy(shell)
+    shell._Booster = booster
+    return shell
+
+
+def dense_rows(schema: Schema, table: Table) -> NDArray[Any]:
+    """The table with a column for every feature; those that no tree tests hold 0."""
+    rows = np.zeros((len(table.values), len(schema.features)), table.values.dtype)
+    rows[:, table.features] = table.values
+    return rows

@@ -1,0 +1,21 @@
+"""LightGBM's boosters, scikit-learn wrappers and text files."""
+
+from slimboost.adapters.lightgbm.native import owns, read_object, stock_raw, to_native
+from slimboost.adapters.lightgbm.reading import read_bytes
+from slimboost.adapters.lightgbm.text import sniff
+from slimboost.adapters.lightgbm.writing import caveats, rules, write
+
+SUFFIXES = (".txt",)
+
+__all__ = [
+    "SUFFIXES",
+    "caveats",
+    "owns",
+    "read_bytes",
+    "read_object",
+    "rules",
+    "sniff",
+    "stock_raw",
+    "to_native",
+    "write",
+]

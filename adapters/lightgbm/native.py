@@ -1,0 +1,84 @@
+"""LightGBM's own objects: boosters and scikit-learn wrappers."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from slimboost.adapters import estimators
+from slimboost.adapters.lightgbm.reading import read_bytes
+from slimboost.adapters.lightgbm.writing import write
+from slimboost.adapters.require import require
+from slimboost.arrays import Floats
+from slimboost.ensemble import Ensemble
+from slimboost.objective import Objective
+from slimboost.schema import Table
+
+
+def owns(obj: object) -> bool:
+    return estimators.is_instance(obj, "lightgbm", "Booster", "LGBMModel")
+
+
+def read_object(obj: Any) -> Ensemble:
+    bare = estimators.is_instance(obj, "lightgbm", "Booster")
+    booster = obj if bare else estimators.booster_of(obj)
+    ensemble = read_bytes(booster.model_to_string().encode())  # which stops at best_iteration
+    params = json.loads(json.dumps(booster.params, default=_plain))
+    origin = replace(
+        ensemble.origin,
+        suffix=None,
+        metadata=ensemble.origin.metadata | {"params": params},
+        wrapper=None if bare else estimators.with_booster(obj, None),
+    )
+    objective = ensemble.objective
+    if estimators.is_instance(obj, "lightgbm", "LGBMClassifier"):
+        objective = _with_classes(objective, obj, ensemble.forest.n_outputs)
+    return replace(ensemble, objective=objective, origin=origin)
+
+
+def _plain(value: Any) -> Any:
+    """A parameter that JSON lacks; None for a function."""
+    return sorted(value) if isinstance(value, set) else getattr(value, "tolist", lambda: None)()
+
+
+def _with_classes(objective: Objective, classifier: Any, n_outputs: int) -> Objective:
+    classes, stated = tuple(classifier.classes_.tolist()), classifier.class_weight
+    if len(classes) != max(n_outputs, 2):  # it saw a single class
+        return objective
+    weights = objective.class_weights
+    if isinstance(stated, dict):
+        own = weights if isinstance(weights, tuple) else (1.0,) * len(classes)
+        weights = tuple(w * float(stated.get(c, 1)) for c, w in zip(classes, own, strict=True))
+    elif stated == "balanced":
+        weights = "balanced"
+    return replace(objective, classes=classes, class_weights=weights)
+
+
+def to_native(ensemble: Ensemble) -> Any:
+    booster = _load(write(ensemble))
+    origin = ensemble.origin
+    if origin.library != "lightgbm":
+        return booster
+    rounds = booster.current_iteration()
+    params = {k: v for k, v in origin.metadata.get("params", {}).items() if v is not None}
+    if params:
+        booster.params = params | {"num_iterations": rounds}
+    if origin.wrapper is None:
+        return booster
+    estimator = estimators.with_booster(origin.wrapper, booster)
+    estimator.n_estimators = rounds
+    estimator._best_iteration, estimator._best_score, estimator._evals_result = 0, {}, {}
+    return estimator
+
+
+def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
+    rows = estimators.dense_rows(ensemble.schema, table)
+    raw = _load(data).predict(rows, raw_score=True, num_threads=1)
+    return np.asarray(raw, np.float64).reshape(len(rows), -1)
+
+
+def _load(data: bytes) -> Any:
+    return require("lightgbm").Booster(model_str=data.decode())

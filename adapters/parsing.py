@@ -1,0 +1,63 @@
+"""Checks for reading a model file that may hold anything."""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import chain
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost.arrays import Ints
+from slimboost.errors import ModelError, SlimboostError
+
+
+def damaged(fault: str) -> ModelError:
+    return ModelError(f"The model is damaged: {fault}. Save it again from its library.")
+
+
+def expect(condition: Any, fault: str) -> None:
+    if not np.all(condition):
+        raise damaged(fault)
+
+
+@contextmanager
+def malformed_as_model_error() -> Iterator[None]:
+    """Report an entry that is absent, or of the wrong kind, as the file's fault."""
+    try:
+        with np.errstate(over="ignore", invalid="ignore", divide="ignore"):
+            yield
+    except SlimboostError:
+        raise
+    except KeyError as error:
+        raise damaged(f"it lacks {error}") from error
+    except (
+        ArithmeticError,
+        AttributeError,
+        IndexError,
+        RecursionError,
+        TypeError,
+        ValueError,
+        struct.error,
+    ) as error:
+        raise damaged(f"it is cut short or malformed ({str(error)[:120]})") from error
+
+
+def sizes_of(runs: Sequence[Any]) -> Ints:
+    return np.fromiter(map(len, runs), np.int64, len(runs))
+
+
+def joined(runs: Sequence[Any], sizes: Ints, dtype: type, name: str) -> NDArray[Any]:
+    """Each tree's list or array of numbers, of the expected size, as one array."""
+    expect(np.array_equal(sizes_of(runs), sizes), f"a tree's {name} has the wrong length")
+    if len(runs) and isinstance(runs[0], np.ndarray):
+        numbers = np.concatenate(runs)
+    else:
+        numbers = np.fromiter(chain.from_iterable(runs), np.float64, int(sizes.sum()))
+    cast: NDArray[Any] = numbers.astype(dtype, copy=False)
+    if cast.dtype.kind != "f" and cast is not numbers:
+        expect(cast == numbers, f"a tree's {name} holds a number that it cannot")
+    return cast

@@ -1,0 +1,21 @@
+"""XGBoost's boosters, scikit-learn wrappers, and JSON and UBJSON files."""
+
+from slimboost.adapters.xgboost.native import owns, read_object, stock_raw, to_native
+from slimboost.adapters.xgboost.reading import read_bytes
+from slimboost.adapters.xgboost.document import sniff
+from slimboost.adapters.xgboost.writing import caveats, rules, write
+
+SUFFIXES = (".ubj", ".json")
+
+__all__ = [
+    "SUFFIXES",
+    "caveats",
+    "owns",
+    "read_bytes",
+    "read_object",
+    "rules",
+    "sniff",
+    "stock_raw",
+    "to_native",
+    "write",
+]

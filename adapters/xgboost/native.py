@@ -1,0 +1,102 @@
+"""XGBoost's own objects: boosters and scikit-learn wrappers."""
+
+from __future__ import annotations
+
+import json
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from slimboost.adapters import estimators
+from slimboost.adapters.require import require
+from slimboost.adapters.xgboost.reading import read_bytes
+from slimboost.adapters.xgboost.writing import write
+from slimboost.arrays import Floats
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.objective import Constraints, Objective
+from slimboost.schema import Table
+
+
+def owns(obj: object) -> bool:
+    return estimators.is_instance(obj, "xgboost", "Booster", "XGBModel")
+
+
+def read_object(obj: Any) -> Ensemble:
+    bare = estimators.is_instance(obj, "xgboost", "Booster")
+    booster = obj if bare else estimators.booster_of(obj)
+    try:
+        data = bytes(booster.save_raw("ubj"))
+    except require("xgboost").core.XGBoostError as error:
+        raise ModelError("XGBoost cannot save this booster. Train or load it first.") from error
+    ensemble = read_bytes(data, stop_at_best=not bare)
+    schema, objective = ensemble.schema, ensemble.objective
+    config = json.loads(booster.save_config())["learner"]["gradient_booster"]
+    params = config.get("gbtree", config).get("tree_train_param", {})
+    constraints = _read_constraints(params, len(schema.features))
+    if not bare:
+        missing = math.nan if obj.missing is None else float(obj.missing)
+        schema = replace(schema, conventions=replace(schema.conventions, missing=missing))
+        objective = _wrapper_objective(objective, obj)
+    origin = replace(
+        ensemble.origin,
+        suffix=None,
+        metadata=ensemble.origin.metadata | {"params": params},
+        wrapper=None if bare else estimators.with_booster(obj, None),
+    )
+    return Ensemble(schema, ensemble.forest, objective, constraints, origin)
+
+
+def _wrapper_objective(objective: Objective, estimator: Any) -> Objective:
+    if callable(estimator.objective):
+        objective = replace(objective, loss="custom", params={}, class_weights=None)
+    if estimators.is_instance(estimator, "xgboost", "XGBRegressor") and not objective.class_weights:
+        objective = replace(objective, classes=None)  # its labels may be any probabilities
+    return objective
+
+
+def _read_constraints(params: dict[str, str], n_features: int) -> Constraints:
+    signs = params.get("monotone_constraints", "").strip("()").replace(",", " ").split()
+    stated = json.loads(params.get("interaction_constraints") or "[]")
+    if not signs and not stated:
+        return Constraints()  # a booster that was loaded from a file has forgotten its own
+    groups = [tuple(map(int, group)) for group in stated]
+    # XGBoost lets a feature that no group names stand alone.
+    alone = set(range(n_features)).difference(*groups) if groups else set()
+    monotone = (*map(int, signs), *[0] * n_features)[:n_features]
+    return Constraints(monotone, (*groups, *((feature,) for feature in sorted(alone))))
+
+
+def to_native(ensemble: Ensemble) -> Any:
+    booster = _load(write(ensemble))
+    origin, constraints = ensemble.origin, ensemble.constraints
+    own = origin.library == "xgboost"
+    params = dict(origin.metadata.get("params", {})) if own else {}
+    if constraints.monotone and any(constraints.monotone):
+        params["monotone_constraints"] = f"({','.join(map(str, constraints.monotone))})"
+    if constraints.interactions:
+        params["interaction_constraints"] = json.dumps(constraints.interactions)
+    booster.set_param({key: value for key, value in params.items() if value not in ("", "()")})
+    if not own or origin.wrapper is None:
+        return booster
+    estimator = estimators.with_booster(origin.wrapper, booster)
+    estimator.n_estimators = booster.num_boosted_rounds()
+    vars(estimator).pop("evals_result_", None)
+    return estimator
+
+
+def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
+    rows = estimators.dense_rows(ensemble.schema, table)
+    booster = _load(data)
+    booster.set_param("nthread", 1)
+    missing = ensemble.schema.conventions.missing
+    raw = booster.inplace_predict(
+        rows, predict_type="margin", missing=missing, validate_features=False
+    )
+    return np.asarray(raw, np.float64).reshape(len(rows), -1) / ensemble.objective.scale
+
+
+def _load(data: bytes) -> Any:
+    return require("xgboost").Booster(model_file=bytearray(data))

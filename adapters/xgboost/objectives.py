@@ -1,0 +1,139 @@
+"""XGBoost's objective block and intercept, to and from an Objective and a bias."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from slimboost.adapters.carrying import no_objective
+from slimboost.adapters.parsing import expect
+from slimboost.arrays import Floats
+from slimboost.errors import ModelError
+from slimboost.objective import Link, Objective
+
+#: Each objective's loss, link and block of parameters.
+_OBJECTIVES: dict[str, tuple[str, Link, str | None]] = {
+    "reg:squarederror": ("squared", "identity", "reg_loss_param"),
+    "reg:linear": ("squared", "identity", "reg_loss_param"),
+    "reg:squaredlogerror": ("squared_log", "identity", "reg_loss_param"),
+    "reg:absoluteerror": ("absolute", "identity", None),
+    "reg:pseudohubererror": ("pseudo_huber", "identity", "pseudo_huber_param"),
+    "reg:quantileerror": ("quantile", "identity", "quantile_loss_param"),
+    "count:poisson": ("poisson", "exp", "poisson_regression_param"),
+    "reg:gamma": ("gamma", "exp", "reg_loss_param"),
+    "reg:tweedie": ("tweedie", "exp", "tweedie_regression_param"),
+    "survival:cox": ("cox", "exp", None),
+    "survival:aft": ("aft", "exp", "aft_loss_param"),
+    "binary:logistic": ("logistic", "sigmoid", "reg_loss_param"),
+    "reg:logistic": ("logistic", "sigmoid", "reg_loss_param"),
+    "binary:logitraw": ("logistic", "identity", "reg_loss_param"),
+    "binary:hinge": ("hinge", "step", None),
+    "multi:softprob": ("softmax", "softmax", "softmax_multiclass_param"),
+    "multi:softmax": ("softmax", "softmax", "softmax_multiclass_param"),
+    "rank:ndcg": ("ranking", "identity", "lambdarank_param"),
+    "rank:map": ("ranking", "identity", "lambdarank_param"),
+    "rank:pairwise": ("ranking", "identity", "lambdarank_param"),
+}
+#: A loss's numeric setting: our name for it, XGBoost's, and its default.
+_SETTINGS = {
+    "pseudo_huber": ("delta", "huber_slope", 1.0),
+    "tweedie": ("power", "tweedie_variance_power", 1.5),
+    "aft": ("sigma", "aft_loss_distribution_scale", 1.0),
+}
+#: Losses that XGBoost lacks, and the one with the same predictions that it records instead.
+_STAND_INS = {
+    ("custom", "identity"): "squared",
+    ("custom", "sigmoid"): "logistic",
+    ("custom", "softmax"): "softmax",
+    ("one_vs_all", "sigmoid"): "logistic",
+}
+_SINGLE_OUTPUT = ("cox", "aft", "ranking")
+
+
+def read(block: dict[str, Any], n_outputs: int) -> Objective:
+    name = block["name"]
+    if name not in _OBJECTIVES:
+        raise ModelError(f"XGBoost's objective {name[:40]!r} is unknown. Upgrade slimboost.")
+    loss, link, key = _OBJECTIVES[name]
+    settings = block.get(key, {}) if key else {}
+    expect([isinstance(value, str) for value in settings.values()], "its objective is malformed")
+    params: dict[str, Any] = {}
+    if loss in _SETTINGS:
+        ours, theirs, default = _SETTINGS[loss]
+        params[ours] = numbers(settings.get(theirs, str(default)))[0]
+    if loss == "aft":
+        params["distribution"] = settings.get("aft_loss_distribution", "normal")
+    elif loss == "ranking":
+        params["gain"] = "linear" if settings.get("ndcg_exp_gain") == "0" else "exponential"
+    elif loss == "quantile":
+        params["alpha"] = numbers(settings["quantile_alpha"])
+        expect(len(params["alpha"]) == n_outputs, "its quantiles do not match its outputs")
+
+    classes = weights = None
+    if loss == "softmax":
+        expect(int(settings["num_class"]) == n_outputs, "its classes do not match its outputs")
+        classes = tuple(range(n_outputs))
+    elif loss in ("logistic", "hinge") and n_outputs == 1:
+        positive = numbers(settings.get("scale_pos_weight", "1"))[0]
+        weights = None if positive == 1 else (1.0, positive)
+        classes = (0, 1) if weights or name != "reg:logistic" else None
+    return Objective(loss, link, params, classes=classes, class_weights=weights)
+
+
+def block_for(objective: Objective, n_outputs: int) -> dict[str, Any]:
+    """The objective block that gives a foreign model's predictions."""
+    loss, params = objective.loss, objective.params
+    loss = _STAND_INS.get((loss, objective.link), loss)
+    name = next((n for n, kind in _OBJECTIVES.items() if kind[:2] == (loss, objective.link)), None)
+    if name is None or (n_outputs > 1 and loss in _SINGLE_OUTPUT):
+        raise no_objective(objective, n_outputs, "XGBoost")
+    if name == "binary:logistic" and objective.classes is None and n_outputs == 1:
+        name = "reg:logistic"
+    settings: dict[str, Any] = {}
+    if loss in _SETTINGS:
+        ours, theirs, default = _SETTINGS[loss]
+        settings[theirs] = params.get(ours, default)
+    if loss == "aft":
+        settings["aft_loss_distribution"] = params.get("distribution", "normal")
+    elif loss == "ranking":
+        settings["ndcg_exp_gain"] = int(params.get("gain") != "linear")
+    elif loss == "quantile":
+        settings["quantile_alpha"] = as_text(np.atleast_1d(params["alpha"]), bracketed=True)
+    elif loss == "softmax":
+        settings["num_class"] = n_outputs
+    elif loss == "logistic":
+        weights = objective.class_weights if n_outputs == 1 else None
+        weighted = isinstance(weights, tuple) and min(weights) > 0
+        settings["scale_pos_weight"] = np.divide(*weights[::-1]) if weights and weighted else 1
+    key = _OBJECTIVES[name][2]
+    return {"name": name} | ({key: {k: str(v) for k, v in settings.items()}} if key else {})
+
+
+def numbers(text: str) -> list[float]:
+    """A float32 parameter, or a list of them, as the decimals that were meant."""
+    return [float(str(np.float32(word))) for word in text.strip("[]()").split(",")]
+
+
+def as_text(values: Any, bracketed: bool) -> str:
+    text = ",".join(str(np.float32(value)) for value in values)
+    return f"[{text}]" if bracketed else text
+
+
+def base_margin(base_score: str, link: Link, n_outputs: int) -> Floats:
+    """The intercept as a raw score. The arithmetic is XGBoost's, in float32."""
+    score = np.array(numbers(base_score), np.float32)
+    expect(len(score) in (1, n_outputs), "its base_score does not match its outputs")
+    margin = score.astype(np.float64)
+    if link == "sigmoid":
+        expect((score >= 0) & (score <= 1), "its base_score is not a probability")
+        tiny = np.float32(1e-6)
+        margin = -np.log(1 / np.clip(score, tiny, 1 - tiny) - 1, dtype=np.float64)
+    elif link == "exp":
+        margin = np.log(margin)
+    return np.broadcast_to(margin.astype(np.float32), n_outputs).astype(np.float64)
+
+
+def neutral_base_score(link: Link) -> str:
+    """The ``base_score`` that adds nothing. Before 3.1, XGBoost reads only a single number."""
+    return {"sigmoid": "0.5", "exp": "1"}.get(link, "0")

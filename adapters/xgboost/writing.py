@@ -1,0 +1,138 @@
+"""From any Ensemble to XGBoost's document."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from slimboost import reshape
+from slimboost.adapters import carrying
+from slimboost.adapters.parsing import malformed_as_model_error
+from slimboost.adapters.splits import Splits
+from slimboost.adapters.xgboost import document, encoder, objectives, trees
+from slimboost.adapters.xgboost.reading import CONVENTIONS
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.forest import Forest
+from slimboost.objective import Link, Objective
+from slimboost.rules import Rules
+from slimboost.schema import Schema
+
+
+def rules(ensemble: Ensemble) -> Rules:
+    forest = ensemble.forest
+    if ensemble.origin.library != "xgboost":
+        return Rules(oblivious=False, max_depth=6, max_leaves=64)
+    return Rules(oblivious=False, vector_leaves=forest.leaf_width > 1, **carrying.own_shape(forest))
+
+
+def caveats(ensemble: Ensemble) -> list[str]:
+    if ensemble.origin.library == "xgboost":
+        return []
+    metadata = _foreign_metadata(ensemble)
+    notes = carrying.common_caveats(ensemble, CONVENTIONS, "XGBoost")
+    if ensemble.schema.conventions.precision == "float64":
+        notes.append("XGBoost rounds values to float32, which can move one across a threshold.")
+    if metadata["categories"]:
+        notes.append("Frames with categories need XGBoost 3.1 or later, and enable_categorical.")
+    if (scale := ensemble.objective.scale) != 1:
+        notes.append(f"XGBoost's raw scores are {scale:g} times the original's.")
+    return notes
+
+
+def write(ensemble: Ensemble, suffix: str = ".ubj") -> bytes:
+    schema, objective = ensemble.schema, ensemble.objective
+    own = ensemble.origin.library == "xgboost"
+    metadata = ensemble.origin.metadata if own else _foreign_metadata(ensemble)
+    forest = reshape.to_ordinary(ensemble.forest)
+    if not own:
+        forest = reshape.to_scalar_leaves(forest)
+    scale = objective.scale
+    forest = replace(forest, values=forest.values * scale, bias=forest.bias * scale)
+    with malformed_as_model_error():  # the metadata may come from a file
+        recorded = objectives.read(metadata["objective"], forest.n_outputs)
+        base_score = _base_score(metadata["base_score"], forest, recorded.link)
+        margin = objectives.base_margin(base_score, recorded.link, forest.n_outputs)
+        cats = encoder.compose(metadata["categories"]) if metadata["categories"] else None
+    forest, round_starts = reshape.in_rounds(reshape.with_bias(forest, margin))
+
+    model = {
+        "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(forest.n_trees)},
+        "iteration_indptr": round_starts.tolist(),
+        "tree_info": forest.output.tolist(),
+        "trees": trees.write(forest, _splits(schema, forest), len(schema.features)),
+    }
+    multiclass = recorded.loss == "softmax"
+    learner = {
+        "attributes": _attributes(metadata["attributes"], objective, recorded),
+        "feature_names": _names(schema),
+        "feature_types": metadata["feature_types"],
+        "gradient_booster": {"model": model | ({"cats": cats} if cats else {}), "name": "gbtree"},
+        "learner_model_param": {
+            "base_score": base_score,
+            "boost_from_average": "0",
+            "num_class": str(forest.n_outputs if multiclass else 0),
+            "num_feature": str(len(schema.features)),
+            "num_target": str(1 if multiclass else forest.n_outputs),
+        },
+        "objective": metadata["objective"],
+    }
+    return document.compose({"learner": learner, "version": metadata["version"]}, suffix)
+
+
+def _foreign_metadata(ensemble: Ensemble) -> dict[str, Any]:
+    schema, objective = ensemble.schema, ensemble.objective
+    carrying.check_inputs(schema, "XGBoost")
+    for column in schema.columns:
+        if column.zero_is_missing:
+            raise ModelError(
+                f"The model treats 0 as missing in {carrying.title(schema, column.features[0])} "
+                "(zero_as_missing), which XGBoost's files cannot. Keep it in its own format."
+            )
+    names = _names(schema)
+    if len(set(names)) < len(names) or re.search(r"[\x00-\x1f\[\]<]", "".join(names)):
+        raise ModelError(
+            "XGBoost cannot store the model's feature names. Train it with distinct names that "
+            "hold none of [ ] < and no control character."
+        )
+    entries = encoder.entries_for(schema)
+    types = ["c" if feature.kind == "code" else "float" for feature in schema.features]
+    return {
+        "version": [3, 1, 0] if entries else [2, 1, 0],
+        "attributes": {},
+        "feature_types": types if "c" in types else [],
+        "objective": objectives.block_for(objective, ensemble.forest.n_outputs),
+        "base_score": objectives.neutral_base_score(objective.link),
+        "categories": entries,
+    }
+
+
+def _names(schema: Schema) -> list[str]:
+    names = [feature.name for feature in schema.features if feature.name is not None]
+    return names if len(names) == len(schema.features) else []
+
+
+def _attributes(kept: dict[str, str], objective: Objective, recorded: Objective) -> dict[str, str]:
+    notes = carrying.write_notes(objective, recorded)
+    return kept | ({"slimboost": notes} if notes else {})
+
+
+def _base_score(original: str, forest: Forest, link: Link) -> str:
+    """The original's, since training on with it stated must shift nothing. Where the format has
+    one for each output, an output without trees keeps its bias there, and so needs no tree."""
+    bare = np.setdiff1d(np.arange(forest.n_outputs), forest.output)
+    if not len(bare) or forest.leaf_width > 1 or link in ("sigmoid", "exp"):
+        return original
+    bracketed = original.startswith("[")
+    scores = objectives.base_margin(original, link, forest.n_outputs)
+    scores[bare] = forest.bias[bare]
+    return objectives.as_text(scores if bracketed else scores[bare[:1]], bracketed)
+
+
+def _splits(schema: Schema, forest: Forest) -> Splits:
+    splits = Splits.of(schema, forest)
+    carrying.check_categories(splits, "XGBoost")
+    return splits.widened_by(schema.conventions.zero_band)
