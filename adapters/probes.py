@@ -6,6 +6,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from slimboost.adapters.splits import ZERO_BAND
 from slimboost.arrays import Floats
 from slimboost.ensemble import Ensemble
 from slimboost.schema import Table
@@ -48,6 +49,8 @@ def probe_table(ensemble: Ensemble, *, portable: bool) -> Table:
         values[:, place] = random.choice(choices, n_rows)
         odd = random.random(n_rows) < 0.1
         values[odd, place] = random.choice(special, odd.sum())
+    if portable:  # LightGBM reads these as 0, and a conversion's caveats say so
+        values[np.abs(values) <= ZERO_BAND] = 0
     return Table(values, features, strings)
 
 

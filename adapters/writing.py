@@ -24,7 +24,14 @@ def rules(ensemble: Ensemble, library: str | None = None) -> Rules:
 
 def caveats(ensemble: Ensemble, library: str) -> list[str]:
     """What the model's caller must change once it is in this format, a sentence each."""
-    return [] if library == ensemble.origin.library else adapter(library).caveats(ensemble)
+    if library == ensemble.origin.library:
+        return []
+    if library != "json" and any(feature.labels_clipped for feature in ensemble.schema.features):
+        raise ModelError(
+            f"XGBoost has cut short this model's non-ASCII category names, so {library} could not "
+            "match them. Keep the model in its own format, or train it on ASCII names."
+        )
+    return adapter(library).caveats(ensemble)
 
 
 def serialise(ensemble: Ensemble, format: str | None = None, suffix: str | None = None) -> bytes:

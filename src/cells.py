@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from itertools import pairwise
 from numbers import Integral, Real
 from typing import Any
 
@@ -93,6 +94,20 @@ def as_label_positions(cells: Factor, labels: tuple[Any, ...], strict: bool, tit
                 "on and its library refuses. Drop those rows, or make those cells missing."
             )
     return cells.spread({k: position.get(value, np.nan) for k, value in present.items()})
+
+
+def clipped(cells: Factor, title: str) -> Factor:
+    """pandas categories as XGBoost stores them: their UTF-8, cut at their lengths in characters."""
+    if not cells.declared or not all(isinstance(value, str) for value in cells.values):
+        return cells
+    text, ends = "".join(cells.values).encode(), np.cumsum([0, *map(len, cells.values)])
+    names = [text[start:end].decode(errors="backslashreplace") for start, end in pairwise(ends)]
+    if len(set(names)) < len(names):
+        raise DataError(
+            f"XGBoost confuses the categories of column {title}, because it cuts names that are "
+            "not ASCII. Pass an array of category codes, or train on ASCII names."
+        )
+    return Factor(cells.positions, names, declared=True)
 
 
 def as_strings(cells: Factor, title: str) -> tuple[Floats, list[str]]:

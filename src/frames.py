@@ -33,6 +33,10 @@ class Frame:
         """These columns at once, if they are plain floats and that is quicker than one by one."""
         return None
 
+    def category_columns(self) -> set[int]:
+        """The positions of the columns that have pandas' category type."""
+        return set()
+
     def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
         """An array if the column holds numbers and no ``categories`` are wanted, else a factor."""
         series = self._frame.get_column(self.names[position])
@@ -60,6 +64,9 @@ class PandasFrame(Frame):
             return None
         whole = positions == list(range(len(dtypes)))
         return np.asarray(self._native if whole else self._native.iloc[:, positions])
+
+    def category_columns(self) -> set[int]:
+        return {k for k, dtype in enumerate(self._native.dtypes) if dtype.name == "category"}
 
     def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
         series = self._native.iloc[:, position]

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost.arrays import Floats
-from slimboost.cells import Factor, as_label_positions, as_numbers, as_strings
+from slimboost.cells import Factor, as_label_positions, as_numbers, as_strings, clipped
 from slimboost.data import Data
 from slimboost.errors import DataError
 from slimboost.schema import Schema, Table
@@ -140,11 +140,29 @@ def _read_frame(schema: Schema, X: Any) -> Table:
     else:
         _check_shape(schema, (len(X), len(frame.names)))
         positions = {k: k for k in range(len(frame.names))}
+    if schema.conventions.label_lists:
+        declared = frame.category_columns()
+        schema = _with_labels_on(schema, [f for f, k in positions.items() if k in declared])
     if len(used) and not any(_wants_categories(schema, feature) for feature in used.tolist()):
         values = frame.floats([positions[feature] for feature in used.tolist()])
         if values is not None:
             return Table(values, used)
     return _gather(schema, len(X), lambda f, categories: frame.column(positions[f], categories))
+
+
+def _with_labels_on(schema: Schema, categorical: list[int]) -> Schema:
+    """The schema with its ``label_lists`` given to these features, in order."""
+    lists = schema.conventions.label_lists
+    if len(categorical) == len(lists):
+        labels = dict(zip(categorical, lists, strict=True))
+        features = (replace(f, labels=labels.get(k)) for k, f in enumerate(schema.features))
+        return replace(schema, features=tuple(features))
+    if all(feature.labels is None for feature in schema.features):
+        raise DataError(
+            f"The model was trained on a pandas frame with {len(lists)} category columns, and the "
+            f"rows have {len(categorical)}. Give the columns the types that they had in training."
+        )
+    return schema
 
 
 def _gather(
@@ -165,6 +183,7 @@ def _gather(
                 values[:, k], strings[index] = as_strings(cells, title)
             elif feature.labels is not None:
                 strict = rules.refuses_unseen_labels
+                cells = clipped(cells, title) if feature.labels_clipped else cells
                 values[:, k] = as_label_positions(cells, feature.labels, strict, title)
             else:
                 values[:, k] = as_numbers(cells, feature, title)
