@@ -247,7 +247,9 @@ def test_other_losses_converge_as_far_as_a_general_optimiser(name, objective):
 def test_whole_rounds_count_against_the_budget(method):
     problem = problem_for("classes")
     problem = replace(problem, rules=replace(problem.rules, whole_rounds=True))
-    assert np.bincount(method(problem).fit(Size(14, ANY)).output).max() == 4
+    assert np.bincount(method(problem).fit(Size(14, ANY)).output).tolist() == [4, 4, 4]
+    assert problem.rules.counted_leaves(method(problem).fit(Size(14, 60))) <= 60
+    assert method(problem).fit(Size(2, ANY)).n_trees == 0
 
 
 @every_method

@@ -95,7 +95,8 @@ class Tweedie(Deviance):
         return np.asarray(2 * np.exp((2 - self.power) * teacher) * (upper - lower))
 
     def _secant(self, teacher: Floats, raw: Floats, gap: Floats) -> Floats:
-        return 2 * np.exp((2 - self.power) * raw) * secant(-np.expm1(-gap), gap, np.ones_like(gap))
+        slope = secant(-np.expm1(-gap), gap, np.ones_like(gap))
+        return np.asarray(2 * np.exp((2 - self.power) * raw) * slope)
 
     def check_labels(self, y: Floats) -> None:
         if self.power < 2:

@@ -12,9 +12,11 @@ from slimboost.arrays import Floats, Ints
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
 from slimboost.methods.reweighting import MAX_TERMS, Design, Solver, fits, one_blas_thread
+from slimboost.rules import Rules
 
 _GROWTH = 1.4  #: of C, from one step of the path to the next
 _N_STEPS = 40
+_N_FILLS = 8  #: further steps, for the outputs that a budget of whole rounds leaves room in
 #: The least and the most terms that join the working set at once.
 _CANDIDATES = 48, 256
 
@@ -54,7 +56,7 @@ class L1:
         n_trees = min(
             size.trees, teacher.n_trees, size.leaves * teacher.n_trees / max(teacher.n_leaves, 1)
         )
-        return self._path(max(1, math.ceil(n_trees / MAX_TERMS))).within(size, self.problem)
+        return self._path(max(1, math.ceil(n_trees / MAX_TERMS))).within(size, self.problem.rules)
 
     def _path(self, run: int) -> _Path:
         if run not in self._paths:
@@ -67,7 +69,7 @@ class _Path:
     """Warm-started solutions, as (penalty, coefficients), for falling penalties."""
 
     def __init__(self, design: Design, run: int) -> None:
-        self.design, self.terms = design, design.matrix.terms(run)
+        self.design, self.terms, self._run = design, design.matrix.terms(run), run
         self._intercepts = np.arange(design.matrix.n_outputs)
         solver = self._solver(self._intercepts, np.zeros(len(self.terms)))
         coefficients = self._spread(self._intercepts, solver.solve())
@@ -90,34 +92,65 @@ class _Path:
         C = self.design.share / penalty if penalty else math.inf
         return Step(C, *self.design.matrix.fold(self.terms, coefficients))
 
-    def within(self, size: Size, problem: Problem) -> Step:
+    def within(self, size: Size, rules: Rules) -> Step:
         # Trees leave the path as well as join it, so look a little past the first that is too big.
         horizon = Size(size.trees + size.trees // 8, size.leaves + size.leaves // 8)
         last = 0
-        for index, point in enumerate(self.points()):
-            forest = self.step(*point).forest
-            if fits(forest, size, problem.rules):
+        for index, (_, coefficients) in enumerate(self.points()):
+            forest = self._forest(coefficients)
+            if fits(forest, size, rules):
                 last = index
-            elif not fits(forest, horizon, problem.rules):
+            elif not fits(forest, horizon, rules):
                 break
-        best = self.step(*self._points[last])
         if last == index:
-            return best
-        # Bisect up to the next step, among the trees that either end keeps.
-        (high, inside), (low, outside) = self._points[last : last + 2]
-        working = np.union1d(self._intercepts, np.flatnonzero((inside != 0) | (outside != 0)))
+            return self.step(*self._points[last])
+        padded = rules.whole_rounds and self.design.matrix.outputs(self.terms).any()
         with one_blas_thread():
-            solver = self._solver(working, inside)
-            for attempt in range(16):
-                if attempt >= 3 and problem.rules.counted_trees(best.forest) == size.trees:
-                    break
-                penalty = math.sqrt(high * low)
-                step = self.step(penalty, self._spread(working, solver.solve(l1=penalty)))
-                if fits(step.forest, size, problem.rules):
-                    best, high = step, penalty
-                else:
-                    low = penalty
-        return best
+            point = self._bisect(last, size, rules)
+            return self.step(*(self._fill_rounds(*point, size, rules) if padded else point))
+
+    def _bisect(self, index: int, size: Size, rules: Rules) -> tuple[float, Floats]:
+        """The last solution that fits before the next point, among the trees of either end."""
+        (high, inside), (low, outside) = self._points[index : index + 2]
+        working = np.union1d(self._intercepts, np.flatnonzero((inside != 0) | (outside != 0)))
+        solver = self._solver(working, inside)
+        for attempt in range(16):
+            if attempt >= 3 and rules.counted_trees(self._forest(inside)) == size.trees:
+                break
+            penalty = math.sqrt(high * low)
+            coefficients = self._spread(working, solver.solve(l1=penalty))
+            if fits(self._forest(coefficients), size, rules):
+                high, inside = penalty, coefficients
+            else:
+                low = penalty
+        return high, inside
+
+    def _fill_rounds(
+        self, penalty: float, coefficients: Floats, size: Size, rules: Rules
+    ) -> tuple[float, Floats]:
+        """Go on along the path with the outputs that still have room, which padding would waste."""
+        output, n_outputs = self.design.matrix.outputs(self.terms), len(self._intercepts)
+        working = np.union1d(self._intercepts, np.flatnonzero(coefficients))
+        solver = self._solver(working, coefficients)
+        for _ in range(_N_FILLS):
+            working = np.union1d(self._intercepts, np.flatnonzero(coefficients))
+            used = np.bincount(self._forest(coefficients).output, minlength=n_outputs)
+            room = (size.trees // n_outputs - used) // self._run
+            ranked = np.argsort(-self._pulls(solver), kind="stable")
+            ranked = ranked[~np.isin(ranked, working)]
+            joining = np.concatenate([ranked[output[ranked] == k][:n] for k, n in enumerate(room)])
+            if not len(joining):
+                break
+            working = np.union1d(working, joining)
+            solver = self._solver(working, coefficients)
+            filled = self._spread(working, solver.solve(l1=penalty / _GROWTH))
+            if not fits(self._forest(filled), size, rules):
+                break
+            penalty, coefficients = penalty / _GROWTH, filled
+        return penalty, coefficients
+
+    def _forest(self, coefficients: Floats) -> Forest:
+        return self.design.matrix.fold(self.terms, coefficients)[1]
 
     def _advance(self, penalty: float, coefficients: Floats) -> tuple[float, Floats]:
         """Solve on a working set, and widen it until no term outside should have a weight."""
