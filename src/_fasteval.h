@@ -15,7 +15,7 @@ enum {
     BLOCK = 256,      /* rows that are evaluated together */
     PAGE = 16,        /* bytes of a category bit set that one byte shuffle can search */
     FIRST_SET = 128,  /* a test below this is a threshold; any other is a bit set's position */
-    CONSTANTS = 256,  /* slots, of a byte a row, that hold their own number; planes follow them */
+    MOST_EXITS = 256, /* as many as a byte can number */
 };
 
 /* One column's cuts. With size = 1 << depth, tables[start + 1 : start + size] is a search tree
@@ -45,26 +45,31 @@ typedef struct { int32_t column, kind, base, index; } Plane;
 /* A child is a node's index in the whole forest, or the complement of a leaf's. */
 typedef struct { int32_t plane, test, child[2]; } Node;
 
-/* `out = test(plane) ? right : left` for a whole block. The four are byte offsets of slots. */
-typedef struct { int32_t plane, test, n_pages, left, right, out; } Step;
+/* A node as the block kernels see it; `plane` is an offset in bytes. `find_exits` explains the rest. */
+typedef struct { int32_t plane, test; uint16_t n_pages; uint8_t advance, jump; } Step;
 
-/* A tree's steps leave the two bytes of the leaf number in the slots `low` and `high`. A tree
- * too large for that to pay is `walked` row by row. */
-typedef struct {
-    int32_t root, first_leaf, n_leaves, output, first_step, end_step, low, high, walked;
-} Tree;
+/* A piece of a tree with at most MOST_EXITS exits, numbered from left to right. `last_exit` is the
+ * leftmost one under its last step, and `first_leaf` counts the tree's leaves to its left. */
+typedef struct { int32_t first_step, end_step, last_exit, first_leaf; } Part;
+
+/* A small or oblivious tree is one part. In a larger one, exit k of the first part leads to part
+ * k + 1. One too large for steps to pay has no parts, and is walked row by row. */
+typedef struct { int32_t root, first_leaf, n_leaves, output, first_part, n_parts; } Tree;
 
 typedef struct {
     Tree *trees;
     const Node *nodes;
+    Part *parts;
     Step *steps;
     const Plane *planes;
     const uint8_t *sets;
-    int32_t *leaf_order;             /* ordinary trees over 256 leaves: from their steps' numbers */
-    const double *bias, *values;     /* values: (n_leaves, width) */
-    const double *values_by_output;  /* (width, n_leaves), then padding that may be read */
-    ptrdiff_t n_leaves, n_slots;
-    int oblivious, n_trees, n_planes, n_outputs, width, most_leaves;
+    const double *bias, *values;  /* values: (n_leaves, width) */
+    /* The block kernels number leaves their own way. These are in that order, and then padded. */
+    const double *block_values;   /* (width, n_leaves) */
+    const int32_t *leaf_index;    /* the forest's own number for the leaf, within its tree */
+    const uint8_t *leaf_byte;     /* likewise, for trees of one part */
+    ptrdiff_t n_leaves, plane_bytes;  /* plane_bytes: for one row */
+    int oblivious, n_trees, n_planes, n_outputs, width, has_sets;
 } Plan;
 
 /* ---- One value, one row ---- */
@@ -159,9 +164,14 @@ INLINE void walk(const Plan *plan, const int8_t *planes, int n, int32_t *restric
 }
 
 INLINE int32_t oblivious_leaf(const Plan *plan, const Tree *tree, const int8_t *planes) {
-    int32_t leaf = 0;
-    for (ptrdiff_t k = tree->end_step - 1; k >= tree->first_step; k--)
-        leaf = 2 * leaf + goes_right(plan->sets, plan->nodes + k, planes, 1);
+    const Node *nodes = plan->nodes + tree->root;
+    int32_t leaf = 0, depth = __builtin_ctz(tree->n_leaves);
+    if (plan->has_sets) {
+        while (depth--) leaf = 2 * leaf + goes_right(plan->sets, nodes + depth, planes, 1);
+    } else {
+        _Pragma("GCC unroll 8")
+        while (depth--) leaf = 2 * leaf + (planes[nodes[depth].plane] > nodes[depth].test);
+    }
     return tree->first_leaf + leaf;
 }
 
@@ -208,12 +218,9 @@ typedef struct {
 
 #define BLOCK_ALIGNED __attribute__((aligned(64)))
 
-/* Room for the slots, then for `n_sums` doubles a row. */
-static int8_t *new_slots(const Plan *plan, size_t n_sums) {
-    int8_t *slots = aligned_alloc(64, (plan->n_slots + n_sums * sizeof(double)) * BLOCK);
-    for (int k = 0; slots && k < MIN(plan->most_leaves, CONSTANTS); k++)
-        memset(slots + k * BLOCK, k, BLOCK);
-    return slots;
+/* Room for a block's planes, then for `n_sums` doubles a row. */
+static int8_t *new_block(const Plan *plan, size_t n_sums) {
+    return aligned_alloc(64, (plan->plane_bytes + n_sums * sizeof(double)) * BLOCK);
 }
 
 #define JOIN(name, target) name##_##target
@@ -221,6 +228,8 @@ static int8_t *new_slots(const Plan *plan, size_t n_sums) {
 
 #if defined(__aarch64__)
 #include <arm_neon.h>
+#elif defined(__x86_64__)
+#include <immintrin.h>
 #endif
 
 #define TARGET portable
@@ -229,8 +238,6 @@ static int8_t *new_slots(const Plan *plan, size_t n_sums) {
 #include "_kernels.h"
 
 #if defined(__x86_64__)
-#include <immintrin.h>
-
 #define TARGET avx2
 #define FEATURES __attribute__((target("avx2")))
 #define LANES 32

@@ -4,7 +4,7 @@
 from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN
 from libc.stddef cimport ptrdiff_t
-from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t, uintptr_t
+from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from slimboost.errors import ModelError
 
 
 cdef extern from "_fasteval.h" nogil:
-    enum: BLOCK, PAGE, FIRST_SET, CONSTANTS, CATEGORIES, SET_PLANES
+    enum: BLOCK, PAGE, FIRST_SET, MOST_EXITS, CATEGORIES, SET_PLANES
 
     ctypedef struct Cuts:
         int32_t start, depth, categorical, zero_is_missing
@@ -35,21 +35,27 @@ cdef extern from "_fasteval.h" nogil:
         int32_t plane, test
         int32_t child[2]
     ctypedef struct Step:
-        int32_t plane, test, n_pages, left, right, out
+        int32_t plane, test
+        uint16_t n_pages
+        uint8_t advance, jump
+    ctypedef struct Part:
+        int32_t first_step, end_step, last_exit, first_leaf
     ctypedef struct Tree:
-        int32_t root, first_leaf, n_leaves, output, first_step, end_step, low, high, walked
+        int32_t root, first_leaf, n_leaves, output, first_part, n_parts
     ctypedef struct Plan:
         Tree *trees
-        Node *nodes
+        const Node *nodes
+        Part *parts
         Step *steps
         const Plane *planes
         const uint8_t *sets
-        int32_t *leaf_order
         const double *bias
         const double *values
-        const double *values_by_output
-        ptrdiff_t n_leaves, n_slots
-        int oblivious, n_trees, n_planes, n_outputs, width, most_leaves
+        const double *block_values
+        const int32_t *leaf_index
+        const uint8_t *leaf_byte
+        ptrdiff_t n_leaves, plane_bytes
+        int oblivious, n_trees, n_planes, n_outputs, width, has_sets
     ctypedef struct Kernels:
         const char *name
         int (*encode)(const Input *, Matrix) noexcept nogil
@@ -69,8 +75,8 @@ ctypedef fused value_t:
     double
 
 cdef enum:
-    PADDING = 128  # doubles that a look-up in registers may read past a table's end
-    MOST_STEPS = 2048  # a tree that would cost more than this is walked instead
+    PADDING = 128  # items that a look-up in registers may read past a table's end
+    MOST_STEPS = 4096  # a tree that would cost more than this is walked instead
 
 cdef const Kernels *kernels
 cdef object empty = np.empty, ndarray = np.ndarray
@@ -136,6 +142,14 @@ cdef void *hold(list arrays, array, dtype) except? NULL:
     return address(array)
 
 
+cdef void *room(list arrays, size_t n_bytes) except? NULL:
+    return hold(arrays, np.zeros(n_bytes // 8 + 1), float)
+
+
+cdef void *padded(list arrays, array, dtype) except? NULL:
+    return hold(arrays, np.concatenate([array.ravel(), np.zeros(PADDING, array.dtype)]), dtype)
+
+
 cdef class Binner:
     """A schema's cuts as search trees."""
 
@@ -152,8 +166,8 @@ cdef class Binner:
         sizes = [(1 + column.categorical) << depth for column, depth in zip(columns, depths)]
         starts = np.cumsum([0, *sizes])
         self.arrays = []
-        cdef Cuts *entries = <Cuts *>hold(self.arrays, np.zeros((len(columns), 4)), np.int32)
-        cdef double *tables = <double *>hold(self.arrays, np.zeros(starts[len(sizes)] + PADDING), float)
+        cdef Cuts *entries = <Cuts *>room(self.arrays, len(columns) * sizeof(Cuts))
+        cdef double *tables = <double *>room(self.arrays, (sum(sizes) + PADDING) * sizeof(double))
         cdef double *table
         cdef Cuts entry
         for k, column in enumerate(columns):
@@ -192,96 +206,124 @@ cdef class Binner:
             kernels.encode(&input, out)
 
 
+cdef class Compiler:
+    """Fills in a plan's trees, parts and steps from its nodes."""
+
+    cdef Plan *plan
+    cdef const int32_t *n_pages
+    cdef int32_t[::1] size  # for each node, the leaves below it
+    cdef int32_t[::1] order  # for each leaf as the block kernels number them, the forest's index
+    cdef int32_t n_steps, n_parts, origin, n_exits
+    cdef int32_t exits[MOST_EXITS]
+
+    cdef void add_tree(self, Tree *tree, int32_t first_node, int32_t end_node) noexcept:
+        cdef int32_t node
+        cdef int64_t cost = 0
+        tree.root = first_node if end_node > first_node or self.plan.oblivious else ~tree.first_leaf
+        tree.first_part = self.n_parts
+        if self.plan.oblivious:
+            self.plan.parts[self.n_parts] = Part(first_node, end_node, 0, 0)
+            self.n_parts += 1
+            for node in range(first_node, end_node):
+                self.add_step(node, 0)
+        else:
+            for node in range(end_node - 1, first_node - 1, -1):
+                cost += 1 + self.n_pages[node]
+                self.size[node] = self.size_of(self.plan.nodes[node].child[0])
+                self.size[node] += self.size_of(self.plan.nodes[node].child[1])
+            if cost <= MOST_STEPS:
+                self.add_parts(tree)
+        tree.n_parts = self.n_parts - tree.first_part
+
+    cdef void add_parts(self, Tree *tree) noexcept:
+        cdef int32_t roots[MOST_EXITS]
+        cdef int32_t k, leaf, n_roots = 1, n_leaves = 0, n_steps = self.n_steps
+        roots[0] = tree.root
+        if tree.n_leaves > MOST_EXITS:
+            self.add_part(tree.root, MOST_EXITS, 0)
+            if self.n_exits > MOST_EXITS:  # a long chain, for which walking is quicker anyway
+                self.n_steps, self.n_parts = n_steps, tree.first_part
+                return
+            n_roots = self.n_exits
+            roots[:] = self.exits
+        for k in range(n_roots):
+            self.add_part(roots[k], 1, n_leaves)
+            for leaf in range(self.n_exits):
+                self.order[tree.first_leaf + n_leaves + leaf] = ~self.exits[leaf]
+            n_leaves += self.n_exits
+
+    cdef void add_part(self, int32_t root, int32_t exit_size, int32_t first_leaf) noexcept:
+        """Add the part that ends wherever a subtree has at most ``exit_size`` leaves."""
+        cdef int32_t first_step = self.n_steps
+        self.origin = self.n_exits = 0
+        self.descend(root, exit_size)
+        self.plan.parts[self.n_parts] = Part(first_step, self.n_steps, self.origin, first_leaf)
+        self.n_parts += 1
+
+    cdef void descend(self, int32_t node, int32_t exit_size) noexcept:
+        cdef int32_t leftmost = self.n_exits
+        if self.size_of(node) <= exit_size:
+            self.exits[leftmost % MOST_EXITS] = node
+            self.n_exits += 1
+            return
+        cdef Step *step = self.add_step(node, leftmost - self.origin)
+        self.origin = leftmost
+        self.descend(self.plan.nodes[node].child[0], exit_size)
+        step.jump = self.n_exits - leftmost
+        self.descend(self.plan.nodes[node].child[1], exit_size)
+
+    cdef Step *add_step(self, int32_t node, uint8_t advance) noexcept:
+        cdef const Node *test = self.plan.nodes + node
+        cdef Step *step = self.plan.steps + self.n_steps
+        step[0] = Step(test.plane * BLOCK, test.test, self.n_pages[node], advance, 0)
+        self.n_steps += 1
+        return step
+
+    cdef int32_t size_of(self, int32_t child) noexcept:
+        return 1 if child < 0 else self.size[child]
+
+
 cdef class Program:
-    """A forest as steps over planes, from the arrays of a ``layout.Layout``."""
+    """A forest in the kernels' form, from its checked ``layout.Layout``."""
 
     cdef Plan plan
     cdef list arrays
-    cdef const int32_t *n_pages
     cdef Py_ssize_t n_columns
-    cdef int32_t n_steps, n_numbered
 
     def __init__(self, forest, layout):
         cdef Plan *plan = &self.plan
         cdef list arrays = []
-        n_leaves = np.diff(forest.leaf_offset)
         self.arrays, self.n_columns = arrays, layout.n_columns
-        self.n_pages = <int32_t *>hold(arrays, layout.n_pages, np.int32)
-        plan.oblivious, plan.n_trees = forest.oblivious, forest.n_trees
+        plan.oblivious, plan.has_sets = forest.oblivious, layout.n_pages.any()
+        plan.n_trees, plan.n_leaves = forest.n_trees, forest.n_leaves
         plan.n_outputs, plan.width = forest.n_outputs, forest.leaf_width
-        plan.n_leaves, plan.most_leaves = forest.n_leaves, n_leaves.max(initial=1)
-        plan.n_planes, plan.n_slots = len(layout.planes), CONSTANTS + layout.n_plane_slots + 1
+        plan.n_planes, plan.plane_bytes = len(layout.planes), layout.plane_bytes
         plan.planes = <Plane *>hold(arrays, layout.planes, np.int32)
         plan.nodes = <Node *>hold(arrays, layout.nodes, np.int32)
         plan.sets = <uint8_t *>hold(arrays, layout.sets, np.uint8)
         plan.bias = <double *>hold(arrays, forest.bias, float)
-        by_output = np.concatenate([forest.values.T.ravel(), np.zeros(PADDING)])
-        plan.values_by_output = plan.values = <double *>hold(arrays, by_output, float)
-        if plan.width > 1:
-            plan.values = <double *>hold(arrays, forest.values, float)
-        # Room for a second step at every node; pages that no step reaches are never touched.
-        plan.steps = <Step *>hold(arrays, empty(2 * len(layout.nodes) * sizeof(Step), "u1"), "u1")
-        plan.trees = <Tree *>hold(arrays, np.zeros(plan.n_trees * sizeof(Tree), "u1"), "u1")
-        plan.leaf_order = <int32_t *>hold(arrays, empty(plan.n_leaves, np.int32), np.int32)
-        self.add_trees(
-            *[np.require(a, np.int64, "CA")
-              for a in (forest.node_offset, forest.leaf_offset, forest.output)]
-        )
+        plan.values = <double *>hold(arrays, forest.values, float)
+        plan.trees = <Tree *>room(arrays, plan.n_trees * sizeof(Tree))
+        plan.parts = <Part *>room(arrays, (plan.n_trees + plan.n_leaves) * sizeof(Part))
+        plan.steps = <Step *>room(arrays, len(layout.nodes) * sizeof(Step))
 
-    def add_trees(
-        self, const int64_t[::1] node_offset, const int64_t[::1] leaf_offset,
-        const int64_t[::1] output,
-    ):
-        cdef int32_t t, node, free = self.plan.n_slots - 1
-        cdef int64_t cost
-        cdef Tree *tree
-        for t in range(self.plan.n_trees):
-            tree = self.plan.trees + t
-            tree.first_leaf, tree.n_leaves = leaf_offset[t], leaf_offset[t + 1] - leaf_offset[t]
-            tree.root = node_offset[t] if tree.n_leaves > 1 else ~tree.first_leaf
-            tree.output, tree.first_step = output[t], self.n_steps
-            if self.plan.oblivious:
-                tree.low = free * BLOCK
-                for node in range(node_offset[t], node_offset[t + 1]):
-                    self.add_step(node, 0, 0, 0)
-            else:
-                cost = 0
-                for node in range(node_offset[t], node_offset[t + 1]):
-                    cost += 1 + self.n_pages[node] // 2
-                tree.walked = cost > MOST_STEPS
-                if not tree.walked:
-                    self.n_numbered = 0
-                    tree.low = self.add_subtree(tree, tree.root, 0, free) * BLOCK
-                if not tree.walked and tree.n_leaves > 256:
-                    self.n_numbered = 0
-                    tree.high = self.add_subtree(tree, tree.root, 8, free + 1) * BLOCK
-            tree.end_step = self.n_steps
+        cdef Compiler compiler = Compiler()
+        compiler.plan, compiler.n_pages = plan, <int32_t *>hold(arrays, layout.n_pages, np.int32)
+        compiler.size = empty(len(layout.nodes), np.int32)
+        order = np.arange(plan.n_leaves, dtype=np.int32)
+        compiler.order = order
+        cdef const int64_t *nodes = <int64_t *>hold(arrays, forest.node_offset, np.int64)
+        cdef const int64_t *leaves = <int64_t *>hold(arrays, forest.leaf_offset, np.int64)
+        cdef const int64_t *output = <int64_t *>hold(arrays, forest.output, np.int64)
+        cdef Py_ssize_t t
+        for t in range(plan.n_trees):
+            plan.trees[t] = Tree(0, leaves[t], leaves[t + 1] - leaves[t], output[t], 0, 0)
+            compiler.add_tree(plan.trees + t, nodes[t], nodes[t + 1])
 
-    cdef int32_t add_subtree(self, Tree *tree, int32_t node, int shift, int32_t free) noexcept:
-        """Add the steps that find one byte of the leaf number, and return the slot that has it."""
-        cdef int32_t leaf, left, right
-        if node < 0:
-            leaf = ~node - tree.first_leaf
-            if tree.n_leaves > 256:
-                # Numbered from left to right, most subtrees share a high byte and need no step.
-                self.plan.leaf_order[tree.first_leaf + self.n_numbered] = leaf
-                leaf = self.n_numbered
-                self.n_numbered += 1
-            return (leaf >> shift) & 255
-        left = self.add_subtree(tree, self.plan.nodes[node].child[0], shift, free)
-        right = self.add_subtree(tree, self.plan.nodes[node].child[1], shift, free + (left == free))
-        if left == right:
-            return left
-        self.add_step(node, left, right, free)
-        self.plan.n_slots = max(self.plan.n_slots, free + 1)
-        return free
-
-    cdef void add_step(self, int32_t node, int32_t left, int32_t right, int32_t out) noexcept:
-        self.plan.steps[self.n_steps] = Step(
-            (CONSTANTS + self.plan.nodes[node].plane) * BLOCK, self.plan.nodes[node].test,
-            self.n_pages[node], left * BLOCK, right * BLOCK, out * BLOCK,
-        )
-        self.n_steps += 1
+        index = order - forest.leaf_offset[forest.tree_of_leaf]
+        plan.block_values = <double *>padded(arrays, forest.values[order].T, float)
+        plan.leaf_index = <int32_t *>padded(arrays, index, np.int32)
+        plan.leaf_byte = <uint8_t *>padded(arrays, index, np.uint8)
 
     cdef Input input(self, codes):
         return Input(require(codes, b"BH", self.n_columns), NULL, NULL)

@@ -2,12 +2,29 @@
  * compiler may use and the LANES, or bytes, in a vector.
  *
  * Every target adds the same float64 leaves in the same order, so they agree bit for bit.
- * Intrinsics appear only for table look-ups in registers, which compilers do not find.
+ * Intrinsics appear only for what C cannot say: a vector maximum, and look-ups in registers.
  */
 #define F(name) NAMED(name, TARGET)
 #define VECTORS (BLOCK / LANES)
+#define EACH_VECTOR _Pragma("GCC unroll 16") for (int v = 0; v < VECTORS; v++)
 #define Bytes F(Bytes)
-typedef int8_t Bytes __attribute__((vector_size(LANES), may_alias));
+#define Signed F(Signed)
+typedef uint8_t Bytes __attribute__((vector_size(LANES), may_alias));
+typedef int8_t Signed __attribute__((vector_size(LANES), may_alias));
+
+FEATURES INLINE Bytes F(larger)(Bytes a, Bytes b) {
+#if LANES == 64
+    return (Bytes)_mm512_max_epu8((__m512i)a, (__m512i)b);
+#elif LANES == 32
+    return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__)
+    return (Bytes)_mm_max_epu8((__m128i)a, (__m128i)b);
+#elif defined(__aarch64__)
+    return (Bytes)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
+#else
+    return b ^ ((a ^ b) & (Bytes)(a > b));
+#endif
+}
 
 /* page[index], for indexes below PAGE. */
 FEATURES INLINE Bytes F(look_up_bytes)(const uint8_t *page, Bytes index) {
@@ -20,9 +37,8 @@ FEATURES INLINE Bytes F(look_up_bytes)(const uint8_t *page, Bytes index) {
 #elif defined(__aarch64__)
     return (Bytes)vqtbl1q_u8(vld1q_u8(page), (uint8x16_t)index);
 #else
-    Bytes found = index;
-    for (int lane = 0; lane < LANES; lane++) found[lane] = page[index[lane]];
-    return found;
+#define FOUR(k) page[index[k]], page[index[k + 1]], page[index[k + 2]], page[index[k + 3]]
+    return (Bytes){FOUR(0), FOUR(4), FOUR(8), FOUR(12)};
 #endif
 }
 
@@ -134,89 +150,119 @@ FEATURES static int F(encode)(const Input *input, Matrix out) {
 }
 
 FEATURES static void F(fill_planes)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
-                                    int8_t *slots) {
+                                    int8_t *planes) {
     uint16_t codes[BLOCK] BLOCK_ALIGNED = {0};
     for (const Plane *p = plan->planes; p < plan->planes + plan->n_planes; p++) {
         if (p == plan->planes || p->column != p[-1].column)
             F(read_codes)(input, row, n, p->column, codes);
-        fill_plane(*p, codes, slots + CONSTANTS * BLOCK, BLOCK);
+        fill_plane(*p, codes, planes, BLOCK);
     }
 }
 
 /* ---- Trees ---- */
 
-/* All ones in the lanes whose category is in the step's set. */
+/* All ones in the lanes whose category is in the set. */
 FEATURES INLINE Bytes F(in_set)(const uint8_t *set, int n_pages, const Bytes *plane) {
     const Bytes byte = plane[SET_BYTE * VECTORS];
     Bytes found = F(look_up_bytes)(set, byte);
     for (int page = 1; page < n_pages; page++) {
-        Bytes here = ((plane[SET_PAGE_LOW * VECTORS] ^ (int8_t)page) |
-                      (plane[SET_PAGE_HIGH * VECTORS] ^ (int8_t)(page >> 8))) == 0;
-        found ^= here & (found ^ F(look_up_bytes)(set + page * PAGE, byte));
+        Bytes elsewhere = (plane[SET_PAGE_LOW * VECTORS] ^ (uint8_t)page) |
+                          (plane[SET_PAGE_HIGH * VECTORS] ^ (uint8_t)(page >> 8));
+        found ^= (Bytes)(elsewhere == 0) & (found ^ F(look_up_bytes)(set + page * PAGE, byte));
     }
-    return (found & plane[SET_BIT * VECTORS]) != 0;
+    return (Bytes)((found & plane[SET_BIT * VECTORS]) != 0);
 }
 
 /* Run `action` on each vector `v` of a block, with all ones in `right` where a row goes right. */
-#define FOR_EACH_TEST(step, action)                                                \
-    const Bytes *plane = (const Bytes *)(slots + step.plane);                      \
-    if (step.test < FIRST_SET) {                                                   \
-        for (int v = 0; v < VECTORS; v++) {                                        \
-            Bytes right = plane[v] > (int8_t)step.test;                            \
-            action;                                                                \
-        }                                                                          \
-    } else {                                                                       \
-        for (int v = 0; v < VECTORS; v++) {                                        \
+#define FOR_EACH_TEST(step, action)                                                   \
+    const Bytes *plane = (const Bytes *)(planes + step.plane);                        \
+    if (__builtin_expect(step.test < FIRST_SET, 1)) {                                 \
+        EACH_VECTOR {                                                                 \
+            Bytes right = (Bytes)((Signed)plane[v] > (int8_t)step.test);              \
+            action;                                                                   \
+        }                                                                             \
+    } else {                                                                          \
+        EACH_VECTOR {                                                                 \
             Bytes right = F(in_set)(plan->sets + step.test, step.n_pages, plane + v); \
-            action;                                                                \
-        }                                                                          \
+            action;                                                                   \
+        }                                                                             \
     }
 
-/* An ordinary tree from the bottom up: each node picks, row by row, from its children's leaves. */
-FEATURES INLINE void F(blend)(const Plan *plan, const Tree *tree, int8_t *slots) {
-    const Step *end = plan->steps + tree->end_step;
-    for (const Step *next = plan->steps + tree->first_step; next < end; next++) {
+/* Every row's exit from a part, with no branch and no stack: the state stays in registers.
+ *
+ * A row's state is the leftmost exit that it can still reach. Steps come in pre-order, and each
+ * `advance`s the states' origin to its own leftmost exit, modulo 256. Rows at the node then have
+ * state 0, and all others have more than the node has exits. So a maximum with `jump`, the number
+ * of exits on the node's left, moves just those rows that are at the node and go right. */
+FEATURES static void F(find_exits)(const Plan *plan, const Part *part, const int8_t *planes,
+                                   uint8_t *exits) {
+    Bytes state[VECTORS] = {{0}};
+    const Step *end = plan->steps + part->end_step;
+    for (const Step *next = plan->steps + part->first_step; next < end; next++) {
         const Step step = *next;
-        const Bytes *no = (Bytes *)(slots + step.left), *yes = (Bytes *)(slots + step.right);
-        Bytes *out = (Bytes *)(slots + step.out);
-        FOR_EACH_TEST(step, out[v] = (yes[v] & right) | (no[v] & ~right))
+        FOR_EACH_TEST(step, state[v] = F(larger)(state[v] - step.advance, right & step.jump))
     }
+    const uint8_t origin = part->last_exit;
+    EACH_VECTOR ((Bytes *)exits)[v] = state[v] + origin;
 }
 
-/* Up to eight levels of an oblivious tree: a byte of the leaf number. */
-FEATURES INLINE void F(shift_in)(const Plan *plan, int first, int end, int8_t *slots, int out) {
-    typedef uint8_t Unsigned __attribute__((vector_size(LANES)));
-    Unsigned bits[VECTORS] = {{0}};
-    for (int k = end - 1; k >= first; k--) {
-        const Step step = plan->steps[k];
-        FOR_EACH_TEST(step, bits[v] = bits[v] + bits[v] - (Unsigned)right)
+/* Up to eight levels of an oblivious tree: a byte of every row's leaf number. */
+FEATURES static void F(find_bits)(const Plan *plan, ptrdiff_t first, ptrdiff_t end,
+                                  const int8_t *planes, uint8_t *out) {
+    Bytes bits[VECTORS] = {{0}};
+    while (end-- > first) {
+        const Step step = plan->steps[end];
+        FOR_EACH_TEST(step, bits[v] = bits[v] + bits[v] - right)
     }
-    for (int v = 0; v < VECTORS; v++) ((Bytes *)(slots + out))[v] = (Bytes)bits[v];
+    EACH_VECTOR ((Bytes *)out)[v] = bits[v];
 }
 
-/* Each row's leaf. Returns them as bytes, or else NULL with the leaves in `wide`. */
-FEATURES INLINE const uint8_t *F(find_leaves)(const Plan *plan, const Tree *tree, int8_t *slots,
-                                              int n, int32_t *restrict wide) {
-    const uint8_t *low = (uint8_t *)slots + tree->low, *high = (uint8_t *)slots + tree->high;
+/* Each row's leaf, in the block kernels' order. Returns true with them in `narrow`, or else false
+ * with them in `wide`. */
+FEATURES INLINE int F(find_leaves)(const Plan *plan, const Tree *tree, const int8_t *planes, int n,
+                                   uint8_t *restrict narrow, int32_t *restrict wide) {
+    const Part *top = plan->parts + tree->first_part;
     if (plan->oblivious) {
-        const int first = tree->first_step, end = tree->end_step;
-        if (end - first <= 8) return F(shift_in)(plan, first, end, slots, tree->low), low;
+        const int first = top->first_step, end = top->end_step;
+        if (end - first <= 8) return F(find_bits)(plan, first, end, planes, narrow), 1;
         memset(wide, 0, n * sizeof *wide);
         for (int k = first; k < end; k += 8) {
-            F(shift_in)(plan, k, MIN(k + 8, end), slots, tree->low);
-            for (int r = 0; r < n; r++) wide[r] |= low[r] << (k - first);
+            F(find_bits)(plan, k, MIN(k + 8, end), planes, narrow);
+            for (int r = 0; r < n; r++) wide[r] |= narrow[r] << (k - first);
         }
-    } else if (tree->walked) {
+    } else if (tree->n_parts == 0) {
         for (int r = 0; r < n; r++) wide[r] = tree->root;
-        walk(plan, slots + CONSTANTS * BLOCK, BLOCK, wide, n);
+        walk(plan, planes, BLOCK, wide, n);
         for (int r = 0; r < n; r++) wide[r] = ~wide[r] - tree->first_leaf;
     } else {
-        F(blend)(plan, tree, slots);
-        if (tree->n_leaves <= 256) return low;
-        const int32_t *order = plan->leaf_order + tree->first_leaf;
-        for (int r = 0; r < n; r++) wide[r] = order[high[r] << 8 | low[r]];
+        F(find_exits)(plan, top, planes, narrow);
+        if (tree->n_parts == 1) return 1;
+        uint8_t exits[BLOCK] BLOCK_ALIGNED, within[BLOCK] BLOCK_ALIGNED = {0};
+        for (int k = 0; k < tree->n_parts - 1; k++) {
+            if (!memchr(narrow, k, n)) continue;
+            F(find_exits)(plan, top + 1 + k, planes, exits);
+            for (int r = 0; r < BLOCK; r++) within[r] |= exits[r] & -(narrow[r] == (uint8_t)k);
+        }
+        for (int r = 0; r < n; r++) wide[r] = top[1 + narrow[r]].first_leaf + within[r];
     }
-    return NULL;
+    return 0;
+}
+
+/* bytes = table[bytes], for a table of `size` entries. */
+FEATURES INLINE void F(translate)(const uint8_t *table, int size, uint8_t *bytes) {
+#if LANES > 16 || defined(__aarch64__)
+    EACH_VECTOR {
+        Bytes index = ((Bytes *)bytes)[v], found = {0};
+        for (int first = 0; first < size; first += PAGE) {
+            Bytes here = (Bytes)((index & (uint8_t)-PAGE) == (uint8_t)first);
+            found |= here & F(look_up_bytes)(table + first, index % PAGE);
+        }
+        ((Bytes *)bytes)[v] = found;
+    }
+#else
+    (void)size;
+    for (int r = 0; r < BLOCK; r++) bytes[r] = table[bytes[r]];
+#endif
 }
 
 FEATURES INLINE void F(add_leaves)(const double *restrict values, int n_leaves,
@@ -240,39 +286,45 @@ FEATURES INLINE void F(add_leaves)(const double *restrict values, int n_leaves,
 
 /* `out` has a row for each tree. */
 FEATURES static int F(leaves)(const Plan *plan, const Input *input, Matrix out) {
-    int8_t *slots = new_slots(plan, 0);
+    int8_t *planes = new_block(plan, 1);
+    uint8_t narrow[BLOCK] BLOCK_ALIGNED;
     int32_t wide[BLOCK];
-    if (!slots) return -1;
+    if (!planes) return -1;
     for (ptrdiff_t row = 0; row < input->matrix.n_rows; row += BLOCK) {
         const int n = MIN(BLOCK, input->matrix.n_rows - row);
-        F(fill_planes)(plan, input, row, n, slots);
+        F(fill_planes)(plan, input, row, n, planes);
         for (int t = 0; t < plan->n_trees; t++) {
-            const uint8_t *narrow = F(find_leaves)(plan, plan->trees + t, slots, n, wide);
+            const Tree *tree = plan->trees + t;
+            const int32_t *index = plan->leaf_index + tree->first_leaf;
+            const int is_narrow = F(find_leaves)(plan, tree, planes, n, narrow, wide);
+            if (is_narrow && !plan->oblivious)
+                F(translate)(plan->leaf_byte + tree->first_leaf, tree->n_leaves, narrow);
             char *cells = out.data + t * out.row_stride;
 #define WRITE_LEAVES(type) \
-    for (int r = 0; r < n; r++) ((type *)cells)[row + r] = narrow ? narrow[r] : wide[r];
+    for (int r = 0; r < n; r++) ((type *)cells)[row + r] = is_narrow ? narrow[r] : index[wide[r]];
             if (out.type == 'B') { WRITE_LEAVES(uint8_t) }
             else if (out.type == 'H') { WRITE_LEAVES(uint16_t) }
             else { WRITE_LEAVES(uint32_t) }
         }
     }
-    free(slots);
+    free(planes);
     return 0;
 }
 
 FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
-                                    int8_t *slots, double *out) {
-    double *sums = (double *)(slots + plan->n_slots * BLOCK);
+                                    int8_t *planes, double *out) {
+    double *sums = (double *)(planes + plan->plane_bytes * BLOCK);
+    uint8_t narrow[BLOCK] BLOCK_ALIGNED;
     int32_t wide[BLOCK];
-    F(fill_planes)(plan, input, row, n, slots);
+    F(fill_planes)(plan, input, row, n, planes);
     for (size_t k = 0; k < (size_t)plan->n_outputs; k++)
         for (int r = 0; r < BLOCK; r++) sums[k * BLOCK + r] = plan->bias[k];
     for (const Tree *tree = plan->trees; tree < plan->trees + plan->n_trees; tree++) {
-        const uint8_t *narrow = F(find_leaves)(plan, tree, slots, n, wide);
+        const int is_narrow = F(find_leaves)(plan, tree, planes, n, narrow, wide);
         for (ptrdiff_t k = 0; k < plan->width; k++) {
-            const double *values = plan->values_by_output + k * plan->n_leaves + tree->first_leaf;
+            const double *values = plan->block_values + k * plan->n_leaves + tree->first_leaf;
             double *sum = sums + (tree->output + k) * BLOCK;
-            if (narrow) F(add_leaves)(values, tree->n_leaves, narrow, sum);
+            if (is_narrow) F(add_leaves)(values, tree->n_leaves, narrow, sum);
             else for (int r = 0; r < n; r++) sum[r] += values[wide[r]];
         }
     }
@@ -283,14 +335,14 @@ FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdif
 FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out) {
     /* A block costs the same however few rows it holds: about as much as this many single rows. */
     const ptrdiff_t few = 2 * VECTORS, n_rows = input->matrix.n_rows;
-    int8_t *slots = n_rows > few ? new_slots(plan, plan->n_outputs) : malloc(plan->n_slots);
+    int8_t *planes = n_rows > few ? new_block(plan, plan->n_outputs) : malloc(plan->plane_bytes + 1);
     ptrdiff_t row = 0;
-    if (!slots) return -1;
+    if (!planes) return -1;
     for (; n_rows - row > few; row += BLOCK)
-        F(score_block)(plan, input, row, MIN(BLOCK, n_rows - row), slots,
+        F(score_block)(plan, input, row, MIN(BLOCK, n_rows - row), planes,
                        out + row * plan->n_outputs);
-    for (; row < n_rows; row++) score_row(plan, input, row, slots, out + row * plan->n_outputs);
-    free(slots);
+    for (; row < n_rows; row++) score_row(plan, input, row, planes, out + row * plan->n_outputs);
+    free(planes);
     return 0;
 }
 

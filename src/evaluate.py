@@ -28,7 +28,7 @@ def program_for(forest: Forest) -> Program:
 
 def row_cost(forest: Forest) -> float:
     """Roughly the nanoseconds that the trees take for one row of a large batch."""
-    return 1 + 0.01 * len(forest.column) + 0.2 * forest.n_trees * forest.leaf_width
+    return 1 + 0.005 * len(forest.column) + 0.15 * forest.n_trees * forest.leaf_width
 
 
 def predict_raw(forest: Forest, codes: Codes, n_jobs: int | None = None) -> Floats:

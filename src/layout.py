@@ -24,7 +24,7 @@ _CODES_IN_PAGE = 8 * FORMAT["PAGE"]
 class Layout:
     n_columns: int  #: how many columns the codes must have
     planes: Ints  #: (n_planes, 4): each a ``Plane``, ordered by column
-    n_plane_slots: int
+    plane_bytes: int  #: what the planes take for one row
     nodes: Ints  #: (n_nodes, 4): each a ``Node``
     sets: NDArray[np.uint8]  #: the categorical nodes' bit sets, indexed by code
     n_pages: Ints  #: (n_nodes,): the size of each node's set; 0 if it is numeric
@@ -49,7 +49,7 @@ def lay_out(forest: Forest) -> Layout:
     return Layout(
         n_columns=shape[0],
         planes=np.stack([column, kind, base, index[:-1]], axis=1, dtype=np.int32),
-        n_plane_slots=int(index[-1]),
+        plane_bytes=int(index[-1]),
         nodes=np.stack([index[plane], test, *children], axis=1, dtype=np.int32),
         sets=sets,
         n_pages=n_pages,
