@@ -56,3 +56,4 @@ cdef void sort_by_leaf(
 include "histograms.pxi"
 include "ordinary.pxi"
 include "oblivious.pxi"
+include "boosting.pxi"
