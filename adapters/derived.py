@@ -11,10 +11,15 @@ from slimboost.schema import Table
 
 def derive(ensemble: Ensemble, table: Table) -> dict[int, Codes]:
     """The codes of each derived column, by its index."""
-    if all(column.derived is None for column in ensemble.schema.columns):
+    columns = ensemble.schema.columns
+    if all(column.derived is None for column in columns):
         return {}
     library = ensemble.origin.library
     compute = getattr(adapter(library), "derive", None)
     if compute is None:
         raise ModelError(f"The model is damaged: {library} models have no derived columns.")
-    return dict(compute(ensemble, table))
+    derived: dict[int, Codes] = compute(ensemble, table)
+    # The codes come from the metadata and their range from the schema; a file could set both.
+    if any(codes.max(initial=0) >= columns[k].n_codes for k, codes in derived.items()):
+        raise ModelError("The model is damaged: a derived column has more codes than it declares.")
+    return derived

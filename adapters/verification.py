@@ -47,7 +47,7 @@ def _sample(ensemble: Ensemble, table: Table, portable: bool) -> Table:
     if portable:
         with np.errstate(over="ignore"):
             values = values.astype(np.float32)
-        # Only XGBoost has a stand-in for NaN. A conversion's caveats say to replace it.
+        # Only XGBoost has a stand-in for NaN; converting such a model warns or fails.
         values[values == np.float32(ensemble.schema.conventions.missing)] = np.nan
     return replace(table, values=np.ascontiguousarray(values))
 

@@ -1,12 +1,19 @@
 import gzip
 from dataclasses import replace
 
+import catboost
 import handmade
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
+import xgboost
+from sklearn.compose import make_column_transformer
 from sklearn.datasets import dump_svmlight_file
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
+from slimboost import adapters
 from slimboost.errors import DataError
 from slimboost.files import Options, read_data, read_training_data
 from slimboost.schema import Feature
@@ -236,10 +243,52 @@ def test_without_a_model_the_training_rows_set_the_types(tmp_path):
     (tmp_path / "valid.csv").write_text("late,shop,age,zip\nyes,3,2,123\n")
     options = Options(target=("late",), categorical=("shop",))
     train, valid = read_training_data(tmp_path / "train.csv", tmp_path / "valid.csv", options)
-    assert train.X.fillna(0).to_dict("list") == {
+    assert train.X.fillna({"age": 0}).to_dict("list") == {
         "zip": ["007", "123"],
         "age": [1.5, 0],
         "shop": ["3", "4"],
     }
     assert valid.X.to_dict("list") == {"zip": ["123"], "age": [2], "shop": ["3"]}
     assert (train.y.tolist(), valid.y.tolist()) == (["no", "yes"], ["yes"])
+
+
+def loans():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"rooms": random.integers(3, size=300)})
+    X["zone"] = pd.Categorical(random.choice(["007", "7", "Zürich"], 300))
+    X["floor"] = pd.Categorical(random.choice([10, 20, 30], 300))
+    return X, X.rooms + 2.0 * X.zone.cat.codes + (X.floor == 20)
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        lightgbm.LGBMRegressor(n_estimators=9, verbose=-1),
+        xgboost.XGBRegressor(n_estimators=9, enable_categorical=True),
+        catboost.CatBoostRegressor(
+            9, cat_features=["zone", "floor"], verbose=False, allow_writing_files=False
+        ),
+        make_pipeline(
+            make_column_transformer((OneHotEncoder(), ["zone", "floor"]), remainder="passthrough"),
+            lightgbm.LGBMRegressor(n_estimators=9, verbose=-1),
+        ),
+    ],
+    ids=lambda estimator: type(estimator).__name__,
+)
+def test_a_saved_frame_scores_as_the_library_scores_the_frame(read, estimator):
+    X, y = loans()
+    model = adapters.load(estimator.fit(X, y))
+    for content in [X.iloc[:, ::-1].to_csv(), X.to_parquet()]:
+        scores = model.predict(read(content, model, target=()).X)
+        np.testing.assert_allclose(scores, estimator.predict(X), atol=1e-5)
+
+
+def test_ordered_categories_that_lightgbm_cannot_place_are_asked_for(read):
+    X, y = loans()
+    X = X[["rooms"]].assign(floor=X.floor.cat.as_ordered())
+    estimator = lightgbm.LGBMRegressor(n_estimators=9, verbose=-1).fit(X, y)
+    model = adapters.load(estimator)
+    with pytest.raises(DataError, match="--categorical"):
+        read(X.to_csv(), model, target=())
+    data = read(X.to_csv(), model, target=(), categorical=("floor",))
+    np.testing.assert_allclose(model.predict(data.X), estimator.predict(X))

@@ -63,6 +63,7 @@ def test_neutral_json_converts_back_to_the_same_file(model, tmp_path):
     )
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_a_converted_model_is_the_new_librarys_own(model, library):
     converted = adapters.convert(adapters.load(model, class_weights=[1, 3]), library)
@@ -70,12 +71,12 @@ def test_a_converted_model_is_the_new_librarys_own(model, library):
     assert_same(converted, model)
 
 
-def test_what_a_conversion_changes_is_announced(tmp_path):
-    ensemble = adapters.load(MAKERS["xgboost"]().set_params(missing=-999).fit(X, Y))
-    with pytest.warns(UserWarning, match="-999"):
+def test_what_a_conversion_changes_is_announced(models, tmp_path):
+    ensemble = adapters.load(models["xgboost"])
+    with pytest.warns(UserWarning) as announced:
         ensemble.save(tmp_path / "model.txt", "lightgbm")
-    with pytest.warns(UserWarning, match="-999"):
         adapters.convert(ensemble, "lightgbm")
+    assert [str(note.message) for note in announced] == 2 * adapters.caveats(ensemble, "lightgbm")
 
 
 @pytest.mark.parametrize("name", ["small.cbm", "small.json", "small.pkl"])

@@ -30,7 +30,12 @@ class Layout:
 
     def to_data(self, frame: Any) -> Data:
         """Any of the relation's rows, fetched as a pandas frame."""
-        X = frame.iloc[:, : len(self.features)]
+        categories = {
+            f"x{k}": "category"
+            for k, feature in enumerate(self.features)
+            if feature.labels is not None or (self.inferred and feature.kind == "code")
+        }
+        X = frame.iloc[:, : len(self.features)].astype(categories)
         X.columns = [k if f.name is None else f.name for k, f in enumerate(self.features)]
         extras = {}
         for role, keys in self.options.extras.items():
@@ -53,7 +58,7 @@ class Layout:
             cells = column.dropna()
             if cells.empty:
                 yield f"Column {name!r} is empty in every row."
-            elif feature.labels is not None:
+            elif feature.labels is not None and not feature.labels_clipped:
                 unseen = cells[~cells.isin(feature.labels)].tolist()
                 if len(unseen) > len(cells) / 10:
                     yield (

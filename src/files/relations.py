@@ -18,7 +18,7 @@ from slimboost.files.options import Options
 from slimboost.files.paths import kind_of
 from slimboost.files.sheets import Sheet, open_csv, open_parquet
 from slimboost.files.sql import connect, explained
-from slimboost.schema import Feature
+from slimboost.schema import Feature, Schema
 
 _AS_IN_TRAINING = "Give the column the values that it had in training."
 _NAME_THE_CLASSES = "If these name the model's classes, list them in its order with --classes."
@@ -64,7 +64,7 @@ def open_rows(
         if isinstance(model, Layout):
             layout = model
         elif model is not None and model.origin.pipeline is None:
-            layout = Layout(model.schema.features, classes, options)
+            layout = Layout(_labelled(model.schema, sheets[0], options), classes, options)
         else:
             layout = _inferred(connection, sheets[0], features, classes, options)
         queries = [_typed_query(sheet, layout) for sheet in sheets]
@@ -91,6 +91,22 @@ def _positions(sheet: Sheet, features: Sequence[Feature] | None, options: Option
     if features and len(names) == len(features):
         return matching.features_by_name(sheet.names, names, options)
     return matching.features_by_position(sheet.names, len(features) if features else None, options)
+
+
+def _labelled(schema: Schema, sheet: Sheet, options: Options) -> tuple[Feature, ...]:
+    """The features, with any labels that the model cannot place put where the user says."""
+    lists, features = schema.conventions.label_lists, schema.features
+    if not lists or (not options.categorical and any(f.labels is not None for f in features)):
+        return features
+    stated = {matching.find_column(sheet.names, key) for key in options.categorical}
+    chosen = [f for f, k in enumerate(_positions(sheet, features, options)) if k in stated]
+    if len(chosen) != len(lists):
+        raise DataError(
+            f"The model was trained on a frame with {len(lists)} category columns, and its file "
+            "does not say which. Name each of them with --categorical."
+        )
+    labels = dict(zip(chosen, lists, strict=True))
+    return tuple(replace(feature, labels=labels.get(f)) for f, feature in enumerate(features))
 
 
 def _cell(sheet: Sheet, position: int, options: Options) -> Cell:
