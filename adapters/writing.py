@@ -12,6 +12,7 @@ from slimboost.adapters.registry import adapter, resolve_format
 from slimboost.adapters.verification import verify
 from slimboost.atomic import write_atomically
 from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
 from slimboost.rules import Rules
 from slimboost.schema import Table
 from slimboost.validation import validate
