@@ -75,7 +75,11 @@ def first(**fields):
         ({"float_features": first(flat=2**31 - 1)}, "reads up to"),
         ({"float_features": first(borders=np.zeros(30))}, "not increasing"),
         ({"float_features": lambda features: features[::-1]}, "out of order"),
-        ({"cat_features": lambda cats: tuple(c._replace(used=False) for c in cats)}, "does not have"),
+        (
+            {"cat_features": lambda cats: tuple(c._replace(used=False) for c in cats)},
+            "does not have",
+        ),
+        ({"ctrs": lambda ctrs: first(ctr=ctrs[0].ctr._replace(shift=np.inf))(ctrs)}, "a number"),
         ({"policy": "Lossguide", "steps": lambda steps: steps * 9}, "outside its tree"),
         ({"policy": "Lossguide", "node_values": lambda leaves: leaves[::-1]}, "outside its tree"),
     ],

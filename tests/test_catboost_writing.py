@@ -86,12 +86,19 @@ def test_the_estimator_keeps_its_type_parameters_and_threshold():
 
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Lossguide"])
 @pytest.mark.parametrize(("loss", "target"), [("Logloss", "yes"), ("MultiClass", "grade")])
-def test_shap_importances_and_continued_training(loss, target, policy):
-    model = fit(target, CatBoostClassifier, loss_function=loss, grow_policy=policy)
+def test_shap_importances_and_continued_training(loss, target, policy, tmp_path):
+    model = fit(
+        target, CatBoostClassifier, loss_function=loss, grow_policy=policy, min_data_in_leaf=90
+    )
     native, pool = adapters.load(model).to_native(), Pool(X, TARGETS[target], CATEGORIES)
+    shap = native.get_feature_importance(pool, "ShapValues", thread_count=1)
+    assert_allclose(shap.sum(axis=-1), raw(model, X), atol=1e-9)
+    # CatBoost's SHAP values are wrong for its own uneven trees, and right once it has read them
+    # from JSON. LossFunctionChange is made from them.
+    reference = stock(saved(model, tmp_path / "model.json"))
     for kind in ("ShapValues", "PredictionValuesChange", "LossFunctionChange"):
         ours, theirs = (
-            m.get_feature_importance(pool, kind, thread_count=1) for m in (native, model)
+            m.get_feature_importance(pool, kind, thread_count=1) for m in (native, reference)
         )
         assert_allclose(ours, theirs, atol=1e-9)
     params = {"iterations": 3, "grow_policy": policy, "loss_function": loss} | QUIET

@@ -7,18 +7,19 @@ columns, and checks what is written.
 
 from __future__ import annotations
 
-import sys
 from typing import Any
 
 import numpy as np
 
+from slimboost.adapters.carrying import own_shape
 from slimboost.adapters.catboost import cbm, jsonfile, stock
-from slimboost.adapters.catboost.checks import damage_reported
 from slimboost.adapters.catboost.derived import derive
 from slimboost.adapters.catboost.foreign import Conversion
 from slimboost.adapters.catboost.reader import to_ensemble
 from slimboost.adapters.catboost.source import is_foreign, source_of
 from slimboost.adapters.catboost.writer import to_model
+from slimboost.adapters.estimators import is_instance
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.arrays import Floats
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
@@ -44,8 +45,7 @@ _DEFAULT_DEPTH = 6
 
 
 def owns(obj: object) -> bool:
-    """Whether this is a CatBoost model. Without catboost imported, nothing can be."""
-    return isinstance(obj, getattr(sys.modules.get("catboost"), "CatBoost", ()))
+    return is_instance(obj, "catboost", "CatBoost")
 
 
 def sniff(data: bytes) -> bool:
@@ -53,7 +53,7 @@ def sniff(data: bytes) -> bool:
 
 
 def read_bytes(data: bytes) -> Ensemble:
-    with damage_reported():
+    with malformed_as_model_error():
         if data.startswith(cbm.MAGIC):
             return to_ensemble(cbm.decode(data), ".cbm")
         return to_ensemble(jsonfile.decode(data), ".json")
@@ -62,12 +62,12 @@ def read_bytes(data: bytes) -> Ensemble:
 def read_object(obj: Any) -> Ensemble:
     if not obj.is_fitted():
         raise ModelError(f"This {type(obj).__name__} is not fitted. Call its fit method first.")
-    with damage_reported():
+    with malformed_as_model_error():
         return to_ensemble(cbm.decode(obj._serialize_model()), None, _unfitted(obj))
 
 
 def write(ensemble: Ensemble, suffix: str) -> bytes:
-    with damage_reported():  # the metadata may have come from a file
+    with malformed_as_model_error():  # the metadata may have come from a file
         return (jsonfile.encode if suffix == ".json" else cbm.encode)(to_model(ensemble))
 
 
@@ -109,8 +109,7 @@ def rules(ensemble: Ensemble) -> Rules:
     twinned = len({feature.flat for feature in floats}) < len(floats)
     return Rules(
         oblivious=forest.oblivious,
-        max_depth=max(forest.depth, 1),
-        max_leaves=int(np.diff(forest.leaf_offset).max(initial=2)),
+        **own_shape(forest),
         vector_leaves=several,
         category_sets=False,
         missing_numbers="free" if twinned else "end",

@@ -18,6 +18,7 @@ import orjson
 from numpy.typing import NDArray
 
 from slimboost import binning
+from slimboost.adapters.carrying import title
 from slimboost.adapters.catboost import cbm, stock, tables
 from slimboost.adapters.catboost.records import (
     BUCKETS,
@@ -58,8 +59,8 @@ def add_splits(
     vocabulary: Vocabulary, cat: CatFeature, ensemble: Ensemble, tested: _Tested
 ) -> dict[TableKey, CtrTable]:
     """Give the vocabulary every split on one feature, and return the tables that they need."""
-    schema, title = ensemble.schema, repr(cat.name or cat.flat)
-    names, values = _known(schema, cat.flat, tested, title)
+    schema = ensemble.schema
+    names, values = _known(schema, cat.flat, tested)
     hashes, first, same = np.unique(_hashes(names), return_index=True, return_inverse=True)
     sets: dict[tuple[bytes, bool], list[int]] = defaultdict(list)
     for column, nodes in tested:
@@ -71,8 +72,8 @@ def add_splits(
             members = right[codes] != right[unknown]
             if (members != members[first][same]).any():
                 raise ModelError(
-                    f"CatBoost cannot tell two categories of the feature {title} apart: they have "
-                    "the same text or the same hash. Rename one and train again."
+                    f"CatBoost cannot tell two categories of {title(schema, cat.flat)} apart: "
+                    "they have the same text or hash. Rename one and train again."
                 )
             sets[np.packbits(members[first]).tobytes(), bool(right[unknown])].append(node)
 
@@ -101,10 +102,8 @@ def add_splits(
     return found
 
 
-def _known(
-    schema: Schema, index: int, tested: _Tested, title: str
-) -> tuple[tuple[str, ...], Floats]:
-    """Each string that a split may treat unlike an unknown one, and the value that it stands for."""
+def _known(schema: Schema, index: int, tested: _Tested) -> tuple[tuple[str, ...], Floats]:
+    """Each string that a split may treat unlike an unknown one, and the value it stands for."""
     pairs: list[tuple[str, float]]
     if labels := schema.features[index].labels:
         pairs = [(name, code) for code, label in enumerate(labels) for name in _spellings(label)]
@@ -114,8 +113,8 @@ def _known(
         pairs.append((MISSING_NAME, np.nan))
     else:
         raise ModelError(
-            f"The feature {title} is split both as a number and as a category, which CatBoost "
-            "cannot do. Compress the model within its own library."
+            f"CatBoost cannot split {title(schema, index)} both as a number and as a category. "
+            "Compress the model within its own library."
         )
     names, values = zip(*pairs, strict=True)
     return names, np.array(values, np.float64)

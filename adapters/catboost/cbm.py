@@ -40,25 +40,29 @@ def decode(data: bytes) -> Model:
     core = flatbuffer.decode(_Core, buffer)
     if core.version != _VERSION:
         raise ValueError(f"its format version is {core.version[:40]!r}")
-    tables = {}
-    if core.parts[:1] == (_CTR_PART,):
-        count, rest = _take_size(rest)
-        for _ in range(count):
-            buffer, rest = _take_buffer(rest)
-            table = flatbuffer.decode(CtrTable, buffer)
-            tables[table.key] = table
-    return Model(core.trees, {entry.key: entry.value for entry in core.info}, tables)
+    info = {entry.key: entry.value for entry in core.info}
+    if core.parts[:1] != (_CTR_PART,):
+        return Model(core.trees, info)
+    tables, (count, unread) = {}, _take_size(rest)
+    for _ in range(count):
+        buffer, unread = _take_buffer(unread)
+        table = flatbuffer.decode(CtrTable, buffer)
+        tables[table.key] = table
+    return Model(core.trees, info, tables, rest)
 
 
-def encode(model: Model) -> bytes:
+def encode(model: Model, encoded_tables: memoryview | None = None) -> bytes:
+    """The model's file. Tables that were read from one need not be encoded again."""
     trees = model.trees._replace(packed_splits=packed_splits(model.trees))
     info = tuple(_Entry(*entry) for entry in sorted(model.info.items()))
     core = flatbuffer.encode(_Core(_VERSION, trees, info, (_CTR_PART,) if model.tables else ()))
-    chunks = [MAGIC, _SIZE.pack(len(core)), core]
-    if model.tables:
+    chunks: list[bytes | memoryview] = [MAGIC, _SIZE.pack(len(core)), core]
+    if encoded_tables is not None:
+        chunks.append(encoded_tables)
+    elif model.tables:
         chunks.append(_SIZE.pack(len(model.tables)))
-    for buffer in map(flatbuffer.encode, model.tables.values()):
-        chunks += [_SIZE.pack(len(buffer)), buffer]
+        for buffer in map(flatbuffer.encode, model.tables.values()):
+            chunks += [_SIZE.pack(len(buffer)), buffer]
     return b"".join(chunks)
 
 

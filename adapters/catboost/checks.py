@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+import math
 
 import numpy as np
 
@@ -17,6 +15,7 @@ from slimboost.adapters.catboost.records import (
     Model,
     Trees,
 )
+from slimboost.adapters.parsing import expect
 from slimboost.arrays import offsets
 from slimboost.errors import ModelError
 from slimboost.validation import check_limit
@@ -24,27 +23,8 @@ from slimboost.validation import check_limit
 _MAX_COMBINATION = 2**12
 
 
-@contextmanager
-def damage_reported() -> Iterator[None]:
-    """Turns what goes wrong in taking a model apart into a ModelError."""
-    try:
-        yield
-    except ModelError:
-        raise
-    except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
-        fault = f"it lacks {error}" if isinstance(error, KeyError) else str(error)
-        raise ModelError(
-            f"The CatBoost model is damaged: {fault[:200]}. Save it again with save_model."
-        ) from error
-
-
-def expect(condition: Any, fault: str) -> None:
-    if not (condition if isinstance(condition, bool) else np.all(condition)):
-        raise ValueError(fault)
-
-
 def check(model: Model) -> None:
-    """Raise ValueError for a model that is inconsistent, ModelError for one we cannot handle."""
+    """Raise ModelError for a model that is inconsistent, or has features that we cannot handle."""
     _check_features(model.trees)
     _check_ctrs(model)
     _check_trees(model.trees)
@@ -104,27 +84,38 @@ def _check_ctrs(model: Model) -> None:
     floats = trees.float_features
     once = len({feature.position for feature in floats}) == len(floats)
     borders = {(f.position, border) for f in floats if once for border in f.borders.tolist()}
-    for key in dict.fromkeys(feature.ctr.key for feature in trees.ctrs):
-        categories, float_splits, one_hot_splits = key.combination
-        expect(0 <= key.type < len(CTR_TYPES), "a CTR's type is unknown")
-        expect(
-            len(categories) > 0
-            and sum(map(len, key.combination)) <= _MAX_COMBINATION
-            and cats.issuperset(categories)
-            and borders.issuperset(float_splits)
-            and hashes.issuperset(one_hot_splits),
-            "a CTR combines features or splits that the model does not have",
-        )
-        expect(key in model.tables, "a CTR has no table (was final_ctr_computation_mode 'Skip'?)")
+    keys = dict.fromkeys(feature.ctr.key for feature in trees.ctrs)
+    expect(all(0 <= key.type < len(CTR_TYPES) for key in keys), "a CTR's type is unknown")
+    expect(
+        all(
+            combination.categories
+            and sum(map(len, combination)) <= _MAX_COMBINATION
+            and cats.issuperset(combination.categories)
+            and borders.issuperset(combination.float_splits)
+            and hashes.issuperset(combination.one_hot_splits)
+            for combination, _, _ in keys
+        ),
+        "a CTR combines features or splits that the model does not have",
+    )
+    expect(
+        keys.keys() <= model.tables.keys(),
+        "a CTR has no table (was final_ctr_computation_mode 'Skip'?)",
+    )
+    for key in keys:
         tables.check(model.tables[key])
-    for ctr, own in trees.ctrs:
-        expect(len(own) > 0, "a CTR has no borders")
-        if ctr.key.type in (BORDERS, BUCKETS):
-            n_classes = model.tables[ctr.key].n_classes
-            expect(
-                0 <= ctr.target_border < n_classes and (ctr.key.type == BUCKETS or n_classes > 1),
-                "a CTR counts a class that its table does not have",
-            )
+    expect(
+        all(len(own) and math.isfinite(sum(ctr[2:])) for ctr, own in trees.ctrs),
+        "a CTR lacks borders, or its prior or scale is not a number",
+    )
+    counting = [(ctr, model.tables[ctr.key].n_classes) for ctr, _ in trees.ctrs]
+    expect(
+        all(
+            0 <= ctr.target_border < n_classes and (ctr.key.type == BUCKETS or n_classes > 1)
+            for ctr, n_classes in counting
+            if ctr.key.type in (BORDERS, BUCKETS)
+        ),
+        "a CTR counts a class that its table does not have",
+    )
 
 
 def _check_trees(trees: Trees) -> None:

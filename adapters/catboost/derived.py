@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from slimboost import threads
 from slimboost.adapters.catboost import cbm, stock
-from slimboost.adapters.catboost.checks import damage_reported, expect
 from slimboost.adapters.catboost.reader import derived_features, features_of
 from slimboost.adapters.catboost.records import Model
 from slimboost.adapters.catboost.source import source_of
 from slimboost.adapters.catboost.writer import own_splits, with_trees
+from slimboost.adapters.parsing import expect, malformed_as_model_error
 from slimboost.arrays import Codes, offsets
 from slimboost.ensemble import Ensemble
 from slimboost.forest import Forest
@@ -65,7 +65,7 @@ def _probe(source: Model, key: tuple[Any, ...]) -> _Probe:
         for features, cuts, categorical, name in key
     )
     forest, bits = _every_split(columns), np.arange(2**_DEPTH)[:, None] >> np.arange(_DEPTH) & 1
-    with damage_reported():
+    with malformed_as_model_error():
         inputs = derived_features(source.trees)
         expect(
             all(inputs[str(column.derived)] == column.features for column in columns),

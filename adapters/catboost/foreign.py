@@ -7,6 +7,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from slimboost.adapters.carrying import check_inputs
 from slimboost.adapters.catboost import categories
 from slimboost.adapters.catboost.parameters import foreign_info, objective_caveats
 from slimboost.adapters.catboost.records import (
@@ -32,9 +33,11 @@ class Conversion:
     def __init__(self, ensemble: Ensemble) -> None:
         self.ensemble = ensemble
         schema, forest = ensemble.schema, ensemble.forest
+        # A stand-in for NaN is no obstacle here: the caveats say to replace it.
+        check_inputs(
+            replace(schema, conventions=replace(schema.conventions, missing=np.nan)), "CatBoost"
+        )
         self.tested = [(schema.columns[i], nodes) for i, nodes in nodes_by_column(forest)]
-        if any(column.derived is not None for column, _ in self.tested):
-            raise ModelError("Only the library that trained this model can compute its columns.")
         self.categorical = {i for i, feature in enumerate(schema.features) if feature.labels}
         self.categorical |= {column.features[0] for column, _ in self.tested if column.categorical}
         #: Each node on a numeric feature, a column at a time: the feature, nodes and borders.

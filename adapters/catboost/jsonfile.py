@@ -11,7 +11,6 @@ import orjson
 from numpy.typing import NDArray
 
 from slimboost.adapters.catboost import tables
-from slimboost.adapters.catboost.checks import expect
 from slimboost.adapters.catboost.records import (
     COUNTER_TYPES,
     CTR_TYPES,
@@ -28,6 +27,7 @@ from slimboost.adapters.catboost.records import (
     TableKey,
     Trees,
 )
+from slimboost.adapters.parsing import expect
 from slimboost.arrays import offsets
 from slimboost.errors import ModelError
 from slimboost.validation import check_limit
@@ -358,17 +358,14 @@ def _write_trees(trees: Trees) -> list[dict[str, Any]]:
         ]
     steps, leaf_of = trees.steps.tolist(), (trees.node_values // trees.n_outputs).tolist()
 
-    def leaf(slot: int) -> dict[str, Any]:
-        value = values[leaf_of[slot]]
-        weight = {"weight": weights[leaf_of[slot]]} if len(weights) else {}
-        return {"value": value if len(value) > 1 else value[0]} | weight
-
     def subtree(slot: int, depth: int) -> dict[str, Any]:
         if depth > _MAX_DEPTH:
             raise ModelError("A tree is too deep for CatBoost's JSON. Use its .cbm format.")
-        if not any(steps[slot]):
-            return leaf(slot)
-        left, right = (subtree(slot + s, depth + 1) if s else leaf(slot) for s in steps[slot])
-        return {"left": left, "right": right, "split": splits[slot]}
+        if any(steps[slot]):
+            left, right = (subtree(slot + step, depth + 1) for step in steps[slot])
+            return {"left": left, "right": right, "split": splits[slot]}
+        value = values[leaf_of[slot]]
+        weight = {"weight": weights[leaf_of[slot]]} if len(weights) else {}
+        return {"value": value if len(value) > 1 else value[0]} | weight
 
     return [subtree(start, 0) for start in trees.starts.tolist()]

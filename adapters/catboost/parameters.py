@@ -6,8 +6,8 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from slimboost.adapters.catboost.checks import expect
 from slimboost.adapters.catboost.records import Model, Trees
+from slimboost.adapters.parsing import expect
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.objective import Constraints, Link, Objective

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from slimboost.adapters.catboost import parameters, source
-from slimboost.adapters.catboost.checks import check, expect
+from slimboost.adapters.catboost.checks import check
 from slimboost.adapters.catboost.records import Combination, Model, Trees
+from slimboost.adapters.parsing import expect
 from slimboost.arrays import Ints, offsets
 from slimboost.ensemble import Ensemble, Origin
 from slimboost.forest import Forest

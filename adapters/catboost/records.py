@@ -152,3 +152,5 @@ class Model:
     trees: Trees
     info: dict[str, str] = field(default_factory=dict)
     tables: dict[TableKey, CtrTable] = field(default_factory=dict)
+    #: The tables as a ``.cbm`` file held them, if they came from one.
+    encoded_tables: memoryview | None = None

@@ -8,8 +8,9 @@ from functools import lru_cache
 from typing import Any
 
 from slimboost.adapters.catboost import cbm
-from slimboost.adapters.catboost.checks import check, damage_reported
+from slimboost.adapters.catboost.checks import check
 from slimboost.adapters.catboost.records import Model, Trees
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.ensemble import Ensemble
 
 LIBRARY = "catboost"
@@ -32,14 +33,13 @@ def to_metadata(model: Model) -> dict[str, Any]:
         ctrs=trees.ctrs,
     )
     info = {key: value for key, value in model.info.items() if not _STALE.fullmatch(key)}
-    tables = {feature.ctr.key: model.tables[feature.ctr.key] for feature in trees.ctrs}
-    data = cbm.encode(Model(features, info, tables))
+    data = cbm.encode(Model(features, info, model.tables), model.encoded_tables)
     return {"cbm": binascii.b2a_base64(data, newline=False).decode()}
 
 
 def source_of(ensemble: Ensemble) -> Model:
     """The treeless model in an ensemble's metadata. The same object while it is in use."""
-    with damage_reported():
+    with malformed_as_model_error():
         return _decode(ensemble.origin.metadata["cbm"])
 
 

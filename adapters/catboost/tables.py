@@ -16,6 +16,7 @@ from slimboost.adapters.catboost.records import (
     CtrFeature,
     CtrTable,
 )
+from slimboost.adapters.parsing import damaged
 from slimboost.arrays import Floats
 
 EMPTY = 2**64 - 1
@@ -32,17 +33,17 @@ def row_width(table: CtrTable) -> int:
 
 
 def check(table: CtrTable) -> None:
-    """Raise ValueError if CatBoost could search this table for ever, or read beyond it."""
+    """Raise ModelError if CatBoost could search this table for ever, or read beyond it."""
     size, width = len(table.buckets) // _BUCKET.itemsize, row_width(table)
     if size.bit_count() != 1 or size * _BUCKET.itemsize != len(table.buckets):
-        raise ValueError("a CTR table has an impossible size")
+        raise damaged("a CTR table has an impossible size")
     if width < 1 or len(table.counts) % (4 * width):
-        raise ValueError("a CTR table's counts do not match its classes")
+        raise damaged("a CTR table's counts do not match its classes")
     buckets = table.buckets.view(_BUCKET)
     filled = buckets["hash"] != EMPTY
     beyond = buckets["row"] >= len(table.counts) // (4 * width)
     if filled.all() or (filled & beyond).any():
-        raise ValueError("a CTR table's index does not match its counts")
+        raise damaged("a CTR table's index does not match its counts")
 
 
 def entries(table: CtrTable) -> tuple[NDArray[np.uint64], NDArray[np.int32]]:
@@ -114,7 +115,7 @@ def _bounds(table: CtrTable, ctr: Ctr, rows: NDArray[np.int32]) -> tuple[Floats,
             np.asarray(total).astype(np.float32) + np.float32(ctr.prior_total)
         )
         value = ((share + np.float32(ctr.shift)) * np.float32(ctr.scale)).astype(np.float64)
-    # A step either way covers a division that is done by a reciprocal.
-    slack = np.abs(value) * 2.0**-23
     known = np.isfinite(value)
+    # A step either way covers a division that is done by a reciprocal.
+    slack = np.where(known, np.abs(value), 0) * 2.0**-23
     return np.where(known, value - slack, -np.inf), np.where(known, value + slack, np.inf)

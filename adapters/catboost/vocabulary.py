@@ -9,7 +9,6 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from slimboost.adapters.catboost.checks import expect
 from slimboost.adapters.catboost.reader import ONE_HOT
 from slimboost.adapters.catboost.records import (
     AS_IS,
@@ -20,6 +19,7 @@ from slimboost.adapters.catboost.records import (
     OneHot,
     Trees,
 )
+from slimboost.adapters.parsing import expect
 from slimboost.arrays import Bools, Floats, Ints, offsets
 from slimboost.errors import ModelError
 from slimboost.forest import Forest

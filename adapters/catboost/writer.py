@@ -25,12 +25,11 @@ def to_model(ensemble: Ensemble) -> Model:
     forest, objective = ensemble.forest, ensemble.objective
     model, splits = Conversion(ensemble).splits() if is_foreign(ensemble) else _own(ensemble)
     values, bias = _leaf_values(forest) * objective.scale, forest.bias * objective.scale
-    trees = with_trees(model.trees, splits, forest, values, bias)
-    if objective.link == "sigmoid" and forest.n_outputs == 1:
+    if objective.link == "sigmoid" and forest.n_outputs == 1 and forest.n_trees:
         # CatBoost's ONNX export gets the sign of the scores wrong if a binary model has a bias.
-        first = forest.leaf_offset[1] if forest.n_trees else 1
-        trees.values[:first] += bias
-        trees = trees._replace(bias=np.zeros(1))
+        values[: forest.leaf_offset[1]] += bias
+        bias = np.zeros(1)
+    trees = with_trees(model.trees, splits, forest, values, bias)
     info = parameters.with_constraints(model.info, ensemble.constraints, trees)
     return Model(trees, info, model.tables)
 
@@ -73,7 +72,7 @@ def with_trees(
     )
     if not forest.n_trees:  # CatBoost cannot predict without one
         trees = trees._replace(
-            sizes=np.zeros(1, int), values=np.zeros(len(bias)), weights=np.ones(1)
+            sizes=np.zeros(1, int), values=bias, weights=np.ones(1), bias=0 * bias
         )
     elif not forest.oblivious and len(splits):
         trees = _with_steps(trees, forest)
@@ -89,33 +88,27 @@ def _leaf_values(forest: Forest) -> Floats:
 
 
 def _with_steps(trees: Trees, forest: Forest) -> Trees:
-    """Non-symmetric trees. A node holds its only leaf; a pair of leaves gets the next two slots."""
-    tree, children = forest.tree_of_node, np.stack([forest.left, forest.right], axis=1)
-    is_leaf = children < 0
-    pair, lone = is_leaf[:, 0] & is_leaf[:, 1], is_leaf[:, 0] ^ is_leaf[:, 1]
-    constant = np.diff(forest.node_offset) == 0  # takes one slot, for its leaf
-    slots_before, constants_before = offsets(1 + 2 * pair), offsets(constant.astype(np.int64))
-    slot = slots_before[:-1] + constants_before[tree]
-    starts = slots_before[forest.node_offset] + constants_before
+    """Non-symmetric trees: a slot for each of a tree's nodes, then one for each of its leaves.
 
-    child = np.where(is_leaf, 0, children + forest.node_offset[tree, None])
-    node_steps = np.where(is_leaf, 0, slot[child] - slot[:, None])
-    node_steps[pair] = 1, 2
+    CatBoost's trainer keeps a lone leaf in its parent's slot, which makes its SHAP values wrong.
+    """
+    tree, children = forest.tree_of_node, np.stack([forest.left, forest.right], axis=1)
+    n_nodes, node, leaf = (
+        np.diff(forest.node_offset),
+        np.arange(len(tree)),
+        np.arange(forest.n_leaves),
+    )
+    child_slot = np.where(children < 0, n_nodes[tree, None] + ~children, children)
+    node_steps = child_slot - (node - forest.node_offset[tree])[:, None]
     if node_steps.max() > _MAX_STEP:
         raise ModelError(
             "A tree is too large for CatBoost's format. Use compress(..., to='catboost')."
         )
-    steps, splits = np.zeros((starts[-1], 2), np.uint16), np.zeros(starts[-1], np.int32)
+    n_slots, slot = len(node) + len(leaf), node + forest.leaf_offset[tree]
+    steps, splits = np.zeros((n_slots, 2), np.uint16), np.zeros(n_slots, np.int32)
     steps[slot], splits[slot] = node_steps, trees.splits
-
-    leaf = ~children + forest.leaf_offset[tree, None]
-    node_values = np.full(starts[-1], 2**32 - 1, np.uint32)
-    for slots, leaves in (
-        (starts[:-1][constant], forest.leaf_offset[:-1][constant]),
-        (slot[pair, None] + [1, 2], leaf[pair]),
-        (slot[lone], leaf[lone][is_leaf[lone]]),
-    ):
-        node_values[slots] = leaves * trees.n_outputs
+    node_values = np.full(n_slots, 2**32 - 1, np.uint32)
+    node_values[leaf + forest.node_offset[forest.tree_of_leaf + 1]] = leaf * trees.n_outputs
     return trees._replace(
-        splits=splits, sizes=np.diff(starts), steps=steps, node_values=node_values
+        splits=splits, sizes=2 * n_nodes + 1, steps=steps, node_values=node_values
     )
