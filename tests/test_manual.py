@@ -2,7 +2,7 @@
 
 A page's blocks run in order, in one namespace. It starts with what a reader is assumed to have:
 a fitted ``model`` (also saved as model.txt), its rows ``X, y``, and other rows ``X_val, y_val``.
-An example that has a ``--quick`` flag is given it.
+An example that reads a ``quick`` argument is given ``--quick``.
 """
 
 import re
@@ -29,7 +29,7 @@ def in_scratch_folder(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example_runs(script, monkeypatch):
-    flags = ["--quick"] if '"--quick"' in script.read_text(encoding="utf-8") else []
+    flags = ["--quick"] if ".quick" in script.read_text(encoding="utf-8") else []
     monkeypatch.setattr(sys, "argv", [str(script), *flags])
     monkeypatch.syspath_prepend(script.parent)
     runpy.run_path(str(script), run_name="__main__")
