@@ -160,3 +160,12 @@ def test_a_mistake_gets_one_message_and_changes_nothing(line, cause):
 def test_sizes_and_shares():
     assert list(map(values.size, ["512", "1.1kB", "2 MiB"])) == [512, 1100, 2**21]
     assert list(map(values.share, ["0.5%", "0.02"])) == [0.005, 0.02]
+
+
+def test_train_keeps_whole_labels_whole_and_stops_on_rows_in_another_format():
+    ROWS[2000:].to_parquet("valid.parquet")
+    flags = "--target label --n-estimators 500 --learning-rate 0.5 -j 1 -q"
+    run(f"train train.csv --eval valid.parquet {flags} -o model.json")
+    found = json.loads(run("inspect model.json --json").stdout)
+    assert repr(found["objective"]["classes"]) == "[0, 1]"
+    assert 0 < found["n_trees"] < 500

@@ -13,6 +13,7 @@ import orjson
 from slimboost import adapters
 from slimboost.cli.flags import Flags
 from slimboost.ensemble import Ensemble
+from slimboost.errors import SlimboostError
 
 
 def load_model(path: Path, facts: Flags) -> Ensemble:
@@ -28,15 +29,15 @@ def check_outputs(outputs: Sequence[Path | None], inputs: Sequence[Path]) -> Non
     """Fail before any long work if an output cannot be written, or would destroy something."""
     paths = [path for path in outputs if path is not None]
     if len({path.resolve() for path in paths}) < len(paths):
-        raise click.UsageError("Two outputs have the same path. Give each its own.")
+        raise SlimboostError("Two outputs have the same path. Give each its own.")
     for path in paths:
         if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
-            raise click.UsageError(f"{path} is an input and will not be overwritten. Pick another.")
+            raise SlimboostError(f"{path} is an input and will not be overwritten. Pick another.")
         folder = path.resolve().parent
         if not folder.is_dir():
-            raise click.UsageError(f"Cannot write {path}: the folder {folder} does not exist.")
+            raise SlimboostError(f"Cannot write {path}: the folder {folder} does not exist.")
         if not path.exists() and not os.access(folder, os.W_OK):
-            raise click.UsageError(f"Cannot write {path}: the folder {folder} is read-only.")
+            raise SlimboostError(f"Cannot write {path}: the folder {folder} is read-only.")
 
 
 def named_format(output: Path, to: str | None) -> str | None:

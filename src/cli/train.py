@@ -73,8 +73,11 @@ def command(
     estimator = (slimboost.ObliviousClassifier if classify else slimboost.ObliviousRegressor)(
         **settings, n_jobs=n_jobs, random_state=random_state, verbose=not quiet
     )
+    y = fitted.y
+    if classify and y.dtype.kind == "f" and (y % 1 == 0).all():
+        y = y.astype(int)  # the file's 1 is not to become the class 1.0
     try:
-        estimator.fit(fitted.X, fitted.y, sample_weight=fitted.sample_weight, eval_set=judged)
+        estimator.fit(fitted.X, y, sample_weight=fitted.sample_weight, eval_set=judged)
     except ValueError as error:  # scikit-learn's way to refuse a setting or a label
         raise DataError(str(error)) from error
     estimator.ensemble_.save(output, library)
@@ -86,7 +89,7 @@ def _task(y: Any) -> str:
 
     kind = type_of_target(y) if y.dtype.kind == "f" else "binary"
     if kind not in ("binary", "continuous"):
-        raise click.UsageError(
+        raise DataError(
             "The labels could be classes or quantities. Pass --task classification or regression."
         )
     return "classification" if kind == "binary" else "regression"

@@ -44,9 +44,10 @@ def read_training_data(
 ) -> tuple[Data, Data | None]:
     """Rows with no model to go by, and any held-out rows, given the same columns and types."""
     files, others = find_files(source), find_files(held_out)
-    if kind_of(files + others) == "LIBSVM":
+    if "LIBSVM" in (kind_of(part) for part in (files, others) if part):
         from slimboost.files.libsvm import read_libsvm_pair
 
+        kind_of(files + others)  # CSV and Parquet share names and can be mixed; LIBSVM has none
         return read_libsvm_pair(files, others, options)
     if not options.target:
         raise DataError("Training needs labels. Name their column with --target.")
