@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 QUIET = {"verbose": 0, "thread_count": 1, "allow_writing_files": False}
+CLOSE = {"rtol": 0, "atol": 1e-12}
 NUMBERS, CATEGORIES = ["a", "b", "gappy"], ["letter", "side", "shop"]
 
 

@@ -26,6 +26,7 @@ from catboost_models import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 from slimboost import adapters
+from slimboost.adapters import catboost as adapter
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
 
@@ -79,11 +80,12 @@ def test_shap_values_equal_the_sources(tmp_path):
     assert_allclose(shap, model.predict(rows, pred_contrib=True), atol=1e-9)
 
 
-def test_one_side_for_nan_makes_an_ordinary_model(tmp_path):
+def test_one_side_for_nan_makes_an_ordinary_model(tmp_path, capfd):
     rows = X[["a", "b"]].abs()
     model = lightgbm.LGBMRegressor(**LIGHT, monotone_constraints=[1, 0]).fit(rows, SCORE)
     converted, notes = convert(model, tmp_path)
     assert "NaN goes" not in notes
+    assert "invalid params" not in "".join(capfd.readouterr())
     assert converted.feature_names_ == ["a", "b"]
     assert adapters.load(converted).constraints.monotone == (1, 0)
     more = CatBoostRegressor(iterations=2, grow_policy="Depthwise", **QUIET)
@@ -199,6 +201,7 @@ def test_classifiers_keep_labels_and_probabilities(params, labels, tmp_path):
     converted, _ = convert(model, tmp_path, kind=CatBoostClassifier)
     assert_allclose(converted.predict_proba(rows), model.predict_proba(rows), atol=1e-9)
     assert_array_equal(converted.classes_, model.classes_)
+    assert type(adapter.to_native(adapters.load(model))) is CatBoostClassifier
     assert_array_equal(converted.predict(rows).ravel().astype(str), model.predict(rows).astype(str))
 
 
@@ -213,11 +216,12 @@ def test_classifiers_keep_labels_and_probabilities(params, labels, tmp_path):
         ("fair", None),
     ],
 )
-def test_regressors_keep_their_loss_and_link(objective, loss, tmp_path):
+def test_regressors_keep_their_loss_and_link(objective, loss, tmp_path, capfd):
     rows = X[NUMBERS].astype(np.float32)
     model = lightgbm.LGBMRegressor(**LIGHT, objective=objective).fit(rows, TARGETS["positive"])
     converted, notes = convert(model, tmp_path)
     assert converted.get_params().get("loss_function") == loss
+    assert "invalid params" not in "".join(capfd.readouterr())
     assert (f"no {objective} loss" in notes) == (loss is None)
     assert_allclose(converted.predict(rows), model.predict(rows), rtol=1e-9)
 

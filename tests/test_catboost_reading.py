@@ -10,6 +10,7 @@ import pandas as pd
 import pytest
 from catboost import CatBoost, CatBoostClassifier, CatBoostRanker, CatBoostRegressor, sum_models
 from catboost_models import (
+    CLOSE,
     GRADE,
     NUMBERS,
     QUIET,
@@ -27,8 +28,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from slimboost import adapters
 from slimboost.adapters import catboost as adapter
 from slimboost.errors import ModelError
-
-CLOSE = {"rtol": 0, "atol": 1e-12}
 
 
 def assert_round_trips(model, folder, suffixes=(".cbm", ".json")):
@@ -132,6 +131,7 @@ def test_a_users_own_loss_is_custom():
 @pytest.mark.parametrize("policy", ["SymmetricTree", "Depthwise", "Lossguide"])
 @pytest.mark.parametrize(("loss", "target"), [("RMSE", "score"), ("MultiClass", "grade")])
 def test_tree_shapes_and_nan_modes(loss, target, policy, nan_mode, tmp_path):
+    """With nan_mode=Max, CatBoost's own code exporter once sent NaN the wrong way."""
     model = fit(target, CatBoost, loss_function=loss, grow_policy=policy, nan_mode=nan_mode)
     ensemble = assert_round_trips(model, tmp_path)
     assert (ensemble.n_trees, ensemble.n_leaves) == (8, model.get_tree_leaf_counts().sum())
@@ -240,7 +240,15 @@ def test_text_and_embedding_features_are_refused_by_name():
             adapters.load(model)
 
 
-def test_unfitted_models_are_refused():
+def test_constraints_of_later_training_say_nothing_of_the_first_trees():
+    model = CatBoostRegressor(iterations=2, monotone_constraints={"a": -1}, **QUIET)
+    model.fit(X[NUMBERS], SCORE, init_model=fit(columns=NUMBERS))
+    assert adapters.load(model).constraints.monotone is None
+
+
+def test_unfitted_and_single_class_models_are_refused():
+    with pytest.raises(ModelError, match="single class"):
+        adapters.load(fit(np.ones(len(X)), CatBoostClassifier, allow_const_label=True))
     with pytest.raises(ModelError, match="not fitted"):
         adapters.load(CatBoostRegressor())
 

@@ -9,6 +9,7 @@ import pytest
 from catboost import CatBoost, CatBoostClassifier, CatBoostRegressor, Pool
 from catboost_models import (
     CATEGORIES,
+    CLOSE,
     NUMBERS,
     QUIET,
     TARGETS,
@@ -27,8 +28,6 @@ from numpy.testing import assert_allclose, assert_array_equal
 from slimboost import adapters
 from slimboost.adapters import catboost as adapter
 from slimboost.errors import ModelError
-
-CLOSE = {"rtol": 0, "atol": 1e-12}
 
 
 @settings(max_examples=15)

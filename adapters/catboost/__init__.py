@@ -13,7 +13,7 @@ import numpy as np
 
 from slimboost.adapters.carrying import own_shape
 from slimboost.adapters.catboost import cbm, jsonfile, stock
-from slimboost.adapters.catboost.derived import derive
+from slimboost.adapters.catboost.derived import derive as derive
 from slimboost.adapters.catboost.foreign import Conversion
 from slimboost.adapters.catboost.reader import to_ensemble
 from slimboost.adapters.catboost.source import is_foreign, source_of
@@ -25,20 +25,6 @@ from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.rules import Rules
 from slimboost.schema import Table
-
-__all__ = [
-    "SUFFIXES",
-    "caveats",
-    "derive",
-    "owns",
-    "read_bytes",
-    "read_object",
-    "rules",
-    "sniff",
-    "stock_raw",
-    "to_native",
-    "write",
-]
 
 SUFFIXES = (".cbm", ".json")
 _DEFAULT_DEPTH = 6

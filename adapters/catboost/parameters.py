@@ -118,7 +118,8 @@ def read_constraints(model: Model, n_features: int) -> Constraints:
     for position, sign in signs.items() if isinstance(signs, dict) else enumerate(signs):
         if int(position) in flat_of:
             monotone[flat_of[int(position)]] = int(sign)
-    return Constraints(tuple(monotone), interactions)
+    continued = "initModel:params" in model.info  # its first trees had parameters of their own
+    return Constraints(None if continued and any(monotone) else tuple(monotone), interactions)
 
 
 def slimmed(info: dict[str, str]) -> dict[str, str]:
@@ -177,7 +178,9 @@ def foreign_info(ensemble: Ensemble) -> dict[str, str]:
         params["flat_params"]["class_weights"] = objective.class_weights
     if objective.threshold != 0.5:
         info[_THRESHOLD] = repr(objective.threshold)
-    return info | {"params": _text(params)}
+    if params["flat_params"]:  # CatBoost warns of an empty one
+        info["params"] = _text(params)
+    return info
 
 
 def foreign_loss(ensemble: Ensemble) -> str | None:
@@ -259,8 +262,8 @@ def _read_classes(labels: dict[str, Any], n_classes: int) -> tuple[tuple[Any, ..
     """Each output's label, and its place among all the classes that training was told of."""
     slots = [int(slot) for slot in labels.get("class_to_label") or range(n_classes)]
     names = labels.get("class_names")
-    if len(slots) == 1 and n_classes == 2:  # training saw a single class
-        slots, names = [0, 1], None
+    if len(names or slots) == 1:
+        raise ModelError("The classifier was trained on a single class. Train it on two or more.")
     expect(len(slots) == n_classes and min(slots) >= 0, "its classes do not match its outputs")
     if not names:
         return tuple(slots), slots

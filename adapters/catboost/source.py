@@ -14,8 +14,11 @@ from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.ensemble import Ensemble
 
 LIBRARY = "catboost"
-#: Notes on one training run, or on the parts of a sum of models: false of any other set of trees.
-_STALE = re.compile(r"training|model_guid|train_finish_time|catboost_version_info|model\d+:.*")
+#: Notes on one training run, or on the models that were summed: false of any other set of trees.
+_STALE = re.compile(
+    r"training|model_guid|train_finish_time|catboost_version_info|summand_scale_and_biases"
+    r"|(model\d+|initModel):.*"
+)
 
 
 def is_foreign(ensemble: Ensemble) -> bool:
