@@ -92,7 +92,9 @@ def common_caveats(ensemble: Ensemble, target: Conventions, library: str) -> lis
         effect = "refuses" if target.refuses_unseen_labels else "accepts, as missing,"
         notes.append(f"{library} {effect} a category that training did not see.")
     if source.offset_replaces_bias and ensemble.forest.bias.any():
-        notes.append(f"In {library} an offset adds to the intercept, where base_margin replaced it.")
+        notes.append(
+            f"In {library} an offset adds to the intercept, where base_margin replaced it."
+        )
     classes = objective.classes
     if classes is not None and classes != tuple(range(len(classes))):
         notes.append(f"{library} knows classes only by their position in {list(classes)}.")

@@ -51,7 +51,7 @@ def to_scalar_leaves(forest: Forest) -> Forest:
     return replace(copies, output=output, values=values, gain=copies.gain / width)
 
 
-def with_constant_trees(forest: Forest, outputs: Ints) -> Forest:
+def _with_zero_trees(forest: Forest, outputs: Ints) -> Forest:
     """The forest, then a tree of one zero leaf for each entry of ``outputs``."""
     n = len(outputs)
     constants = replace(
@@ -71,7 +71,7 @@ def with_bias(forest: Forest, bias: Floats) -> Forest:
     """The difference from this bias moves into each output's first tree, added if it has none."""
     shift = forest.bias - bias
     needed = np.unique(np.flatnonzero(shift) * (forest.leaf_width == 1))
-    forest = with_constant_trees(forest, np.setdiff1d(needed, forest.output))
+    forest = _with_zero_trees(forest, np.setdiff1d(needed, forest.output))
     values = forest.values.copy()
     for output, tree in zip(*np.unique(forest.output, return_index=True), strict=True):
         leaves = slice(*forest.leaf_offset[tree : tree + 2])
@@ -79,18 +79,13 @@ def with_bias(forest: Forest, bias: Floats) -> Forest:
     return replace(forest, bias=bias, values=values)
 
 
-def with_whole_rounds(forest: Forest) -> Forest:
-    """Scalar trees, padded until every output has as many, and at least one."""
-    counts = np.bincount(forest.output, minlength=forest.n_outputs)
-    lacking = max(counts.max(), 1) - counts
-    return with_constant_trees(forest, np.repeat(np.arange(forest.n_outputs), lacking))
-
-
-def in_rounds(forest: Forest) -> tuple[Forest, Ints]:
-    """Every output's first tree, then every second one, and so on; and where each round starts."""
+def in_rounds(forest: Forest) -> Forest:
+    """One tree for each output in turn, padded with zero trees to whole rounds, at least one."""
+    counts = np.bincount(forest.output, minlength=forest.n_outputs // forest.leaf_width)
+    n_rounds = max(counts.max(), 1)
+    forest = _with_zero_trees(forest, np.repeat(np.arange(len(counts)), n_rounds - counts))
     by_output = np.argsort(forest.output, kind="stable")
-    round_ = positions_in_runs(np.bincount(forest.output))
-    return forest.take(by_output[np.argsort(round_, kind="stable")]), offsets(np.bincount(round_))
+    return forest.take(by_output.reshape(-1, n_rounds).T.ravel())
 
 
 def flat_children(forest: Forest) -> tuple[Ints, Ints]:

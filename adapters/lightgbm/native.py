@@ -17,6 +17,9 @@ from slimboost.ensemble import Ensemble
 from slimboost.objective import Objective
 from slimboost.schema import Table
 
+_BOOSTING = ("boosting", "boosting_type", "boost")
+_AVERAGED = ("rf", "random_forest")
+
 
 def owns(obj: object) -> bool:
     return estimators.is_instance(obj, "lightgbm", "Booster", "LGBMModel")
@@ -64,12 +67,15 @@ def to_native(ensemble: Ensemble) -> Any:
         return booster
     rounds = booster.current_iteration()
     params = {k: v for k, v in origin.metadata.get("params", {}).items() if v is not None}
+    # A random forest is a plain sum now. Tools that saw "rf" would average it a second time.
+    params |= {key: "gbdt" for key in _BOOSTING if params.get(key) in _AVERAGED}
     if params:
         booster.params = params | {"num_iterations": rounds}
     if origin.wrapper is None:
         return booster
     estimator = estimators.with_booster(origin.wrapper, booster)
-    estimator.n_estimators = rounds
+    averaged = [key for key in _BOOSTING if estimator.get_params().get(key) in _AVERAGED]
+    estimator.set_params(n_estimators=rounds, **dict.fromkeys(averaged, "gbdt"))
     estimator._best_iteration, estimator._best_score, estimator._evals_result = 0, {}, {}
     return estimator
 

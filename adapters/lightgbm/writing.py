@@ -48,8 +48,7 @@ def caveats(ensemble: Ensemble) -> list[str]:
 def write(ensemble: Ensemble, suffix: str = ".txt") -> bytes:
     schema, own = ensemble.schema, ensemble.origin.library == "lightgbm"
     forest = reshape.to_scalar_leaves(reshape.to_ordinary(ensemble.forest))
-    forest = reshape.with_bias(reshape.with_whole_rounds(forest), np.zeros(forest.n_outputs))
-    forest, _ = reshape.in_rounds(forest)
+    forest = reshape.with_bias(reshape.in_rounds(forest), np.zeros(forest.n_outputs))
     metadata = ensemble.origin.metadata if own else _foreign_metadata(ensemble)
     splits = Splits.of(schema, forest)
     if not own:

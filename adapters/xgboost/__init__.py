@@ -1,8 +1,8 @@
 """XGBoost's boosters, scikit-learn wrappers, and JSON and UBJSON files."""
 
+from slimboost.adapters.xgboost.document import sniff
 from slimboost.adapters.xgboost.native import owns, read_object, stock_raw, to_native
 from slimboost.adapters.xgboost.reading import read_bytes
-from slimboost.adapters.xgboost.document import sniff
 from slimboost.adapters.xgboost.writing import caveats, rules, write
 
 SUFFIXES = (".ubj", ".json")

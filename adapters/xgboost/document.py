@@ -41,4 +41,6 @@ def compose(document: dict[str, Any], suffix: str) -> bytes:
 
 def _array(array: Any) -> orjson.Fragment:
     text = orjson.dumps(np.ascontiguousarray(array), option=orjson.OPT_SERIALIZE_NUMPY)
-    return orjson.Fragment(text.replace(b"null", b"-Infinity"))  # the only such value we write
+    for infinity in array[np.isinf(array)]:
+        text = text.replace(b"null", b"Infinity" if infinity > 0 else b"-Infinity", 1)
+    return orjson.Fragment(text)

@@ -83,6 +83,8 @@ def to_native(ensemble: Ensemble) -> Any:
         return booster
     estimator = estimators.with_booster(origin.wrapper, booster)
     estimator.n_estimators = booster.num_boosted_rounds()
+    if estimator.booster == "dart":
+        estimator.booster = "gbtree"  # its weights are in the leaves now
     vars(estimator).pop("evals_result_", None)
     return estimator
 

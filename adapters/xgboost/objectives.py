@@ -99,7 +99,7 @@ def block_for(objective: Objective, n_outputs: int) -> dict[str, Any]:
     elif loss == "ranking":
         settings["ndcg_exp_gain"] = int(params.get("gain") != "linear")
     elif loss == "quantile":
-        settings["quantile_alpha"] = as_text(np.atleast_1d(params["alpha"]), bracketed=True)
+        settings["quantile_alpha"] = np.atleast_1d(params["alpha"]).tolist()
     elif loss == "softmax":
         settings["num_class"] = n_outputs
     elif loss == "logistic":
@@ -113,11 +113,6 @@ def block_for(objective: Objective, n_outputs: int) -> dict[str, Any]:
 def numbers(text: str) -> list[float]:
     """A float32 parameter, or a list of them, as the decimals that were meant."""
     return [float(str(np.float32(word))) for word in text.strip("[]()").split(",")]
-
-
-def as_text(values: Any, bracketed: bool) -> str:
-    text = ",".join(str(np.float32(value)) for value in values)
-    return f"[{text}]" if bracketed else text
 
 
 def base_margin(base_score: str, link: Link, n_outputs: int) -> Floats:

@@ -6,8 +6,6 @@ import re
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from slimboost import reshape
 from slimboost.adapters import carrying
 from slimboost.adapters.parsing import malformed_as_model_error
@@ -17,16 +15,18 @@ from slimboost.adapters.xgboost.reading import CONVENTIONS
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
-from slimboost.objective import Link, Objective
+from slimboost.objective import Objective
 from slimboost.rules import Rules
 from slimboost.schema import Schema
 
 
 def rules(ensemble: Ensemble) -> Rules:
-    forest = ensemble.forest
-    if ensemble.origin.library != "xgboost":
-        return Rules(oblivious=False, max_depth=6, max_leaves=64)
-    return Rules(oblivious=False, vector_leaves=forest.leaf_width > 1, **carrying.own_shape(forest))
+    # XGBoost itself takes classes with unequal numbers of trees. But shap refuses such a model,
+    # and onnxmltools gives its trees to the wrong classes without a word.
+    forest, own = ensemble.forest, ensemble.origin.library == "xgboost"
+    shape = carrying.own_shape(forest) if own else {"max_depth": 6, "max_leaves": 64}
+    vector_leaves = own and forest.leaf_width > 1
+    return Rules(oblivious=False, vector_leaves=vector_leaves, whole_rounds=True, **shape)
 
 
 def caveats(ensemble: Ensemble) -> list[str]:
@@ -54,14 +54,16 @@ def write(ensemble: Ensemble, suffix: str = ".ubj") -> bytes:
     forest = replace(forest, values=forest.values * scale, bias=forest.bias * scale)
     with malformed_as_model_error():  # the metadata may come from a file
         recorded = objectives.read(metadata["objective"], forest.n_outputs)
-        base_score = _base_score(metadata["base_score"], forest, recorded.link)
+        # It stays, since a row's base_margin replaces it and further training may state it again.
+        base_score = metadata["base_score"]
         margin = objectives.base_margin(base_score, recorded.link, forest.n_outputs)
         cats = encoder.compose(metadata["categories"]) if metadata["categories"] else None
-    forest, round_starts = reshape.in_rounds(reshape.with_bias(forest, margin))
+    forest = reshape.with_bias(reshape.in_rounds(forest), margin)
+    per_round = forest.n_outputs // forest.leaf_width
 
     model = {
         "gbtree_model_param": {"num_parallel_tree": "1", "num_trees": str(forest.n_trees)},
-        "iteration_indptr": round_starts.tolist(),
+        "iteration_indptr": list(range(0, forest.n_trees + 1, per_round)),
         "tree_info": forest.output.tolist(),
         "trees": trees.write(forest, _splits(schema, forest), len(schema.features)),
     }
@@ -118,18 +120,6 @@ def _names(schema: Schema) -> list[str]:
 def _attributes(kept: dict[str, str], objective: Objective, recorded: Objective) -> dict[str, str]:
     notes = carrying.write_notes(objective, recorded)
     return kept | ({"slimboost": notes} if notes else {})
-
-
-def _base_score(original: str, forest: Forest, link: Link) -> str:
-    """The original's, since training on with it stated must shift nothing. Where the format has
-    one for each output, an output without trees keeps its bias there, and so needs no tree."""
-    bare = np.setdiff1d(np.arange(forest.n_outputs), forest.output)
-    if not len(bare) or forest.leaf_width > 1 or link in ("sigmoid", "exp"):
-        return original
-    bracketed = original.startswith("[")
-    scores = objectives.base_margin(original, link, forest.n_outputs)
-    scores[bare] = forest.bias[bare]
-    return objectives.as_text(scores if bracketed else scores[bare[:1]], bracketed)
 
 
 def _splits(schema: Schema, forest: Forest) -> Splits:
