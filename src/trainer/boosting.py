@@ -28,7 +28,7 @@ class _Round(NamedTuple):
     tree: Tree
     values: Floats
     gain: list[float]
-    count: Floats
+    n_rows: Floats
     weight: Floats
 
 

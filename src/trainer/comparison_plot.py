@@ -20,14 +20,9 @@ _INK, _FAINT = "#1f5fa8", "#b8bec6"
 def draw(comparison: SeedComparison, order: list[int]) -> Figure:
     """One row an estimator, in this order."""
     n = len(order)
-    figure: Figure
-    figure, (left, right) = require("matplotlib.pyplot").subplots(
-        ncols=2,
-        sharey=True,
-        figsize=(7 + 0.7 * n, 1.7 + 0.5 * n),
-        width_ratios=(5, 0.7 * n),
-        layout="constrained",
-    )
+    size = (7 + 0.7 * n, 1.7 + 0.5 * n)
+    figure: Figure = require("matplotlib.pyplot").figure(figsize=size, layout="constrained")
+    left, right = figure.subplots(ncols=2, sharey=True, width_ratios=(5, 0.7 * n))
     _scores(left, comparison, order)
     _p_values(right, comparison, order)
     names = [f"{rank}. {comparison.names[k]}" for rank, k in enumerate(order, 1)]

@@ -141,7 +141,7 @@ class ObliviousBoosting(BaseEstimator):  # type: ignore[misc]
         settings, n_threads = Settings.of(self), threads.resolve(self.n_jobs)
         seed = check_random_state(self.random_state).randint(2**31 - 1)
         start = None if init_model is None else adapters.load(init_model)
-        vars(self).pop("ensemble_", None)  # a failed fit must not leave the last model behind
+        self.__dict__.pop("ensemble_", None)  # a failed fit must not leave the last model behind
         data = as_data(X, y)
         if data.y is None:
             raise DataError(

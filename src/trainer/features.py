@@ -61,13 +61,14 @@ def _positions(categorical: Any, names: Sequence[str] | None, n_features: int) -
 
 def _labels(cells: Factor, title: str | int) -> tuple[Any, ...] | None:
     """The categories of a column; None if it holds plain numbers."""
-    numbers = all(isinstance(value, Real | np.bool_) for value in cells.values)
-    if not numbers and not all(isinstance(value, str) for value in cells.values):
-        kinds = sorted({type(value).__name__ for value in cells.values})
+    values = cells.values if cells.declared else list(cells.present().values())
+    numbers = all(isinstance(value, Real | np.bool_) for value in values)
+    if not numbers and not all(isinstance(value, str) for value in values):
+        kinds = sorted({type(value).__name__ for value in values})
         raise DataError(
             f"Column {title!r} holds values of type {' and '.join(kinds)}. "
             "Convert it to numbers, or to strings if they are categories."
         )
     if cells.declared:
-        return tuple(cells.values)
-    return None if numbers else tuple(sorted(map(str, cells.values)))
+        return tuple(values)
+    return None if numbers else tuple(sorted(map(str, values)))

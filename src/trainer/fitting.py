@@ -74,7 +74,9 @@ def train(
             raise DataError(f"eval_set: {error}") from None
     booster = Booster(sample, model, vocabulary, settings, rng, n_threads)
     forest, losses = booster.run(judged, verbose)
-    return models.extended(model, forest), losses
+    model = models.extended(model, forest)
+    validate(model)
+    return model, losses
 
 
 def _targets(model: Ensemble, data: Data) -> tuple[Floats, Floats]:

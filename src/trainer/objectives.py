@@ -75,7 +75,7 @@ def check_inherited(objective: Objective, loss: Any, params: Any, classifier: bo
         kind, other = ("has no", "Regressor") if classifier else ("has", "Classifier")
         raise ModelError(f"init_model {kind} classes. Continue it with Oblivious{other}.")
     same = isinstance(params, Mapping | None) and all(
-        np.array_equal(np.ravel(value), np.ravel(objective.params.get(name)))
+        np.array_equal(np.ravel(value), np.ravel(objective.params.get(name, [])))
         for name, value in (params or {}).items()
     )
     if loss not in ("auto", objective.loss) or not same:

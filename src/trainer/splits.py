@@ -62,7 +62,6 @@ class SplitSearch:
         self.start = offsets(vocabulary.n_codes).astype(np.int32)
         self.n_columns, self.width = len(vocabulary.n_codes), rows.sample.raw.shape[1]
         self.column_of = np.repeat(np.arange(self.n_columns), vocabulary.n_codes)
-        self.codes = np.arange(vocabulary.max_codes)
         self.usable = usable & (vocabulary.n_codes > 2)
         n_bins = len(self.column_of)
         n_leaves = 2 ** (settings.max_depth - 1)  # the last level's leaves need no histograms
@@ -76,8 +75,9 @@ class SplitSearch:
 
     def grow(self, depth: int, moments: Moments, ridge: float) -> tuple[Tree, list[float]]:
         """A tree and what each level gained. The chunks' rows are left in its leaves."""
+        vocabulary = self.vocabulary
         if not (depth and self.usable.any() and moments.square and moments.curvature):
-            return self.vocabulary.stump(), []
+            return vocabulary.stump(), []
         # The penalty is on row counts, so these must be what the histograms hold.
         newton = not self.settings.information_penalty
         mass = moments.curvature if newton else self.rows.total_weight * self.width
@@ -94,8 +94,11 @@ class SplitSearch:
                 break
             column = int(self.column_of[best])
             code = best - int(self.start[column])
-            categorical = self.vocabulary.categorical[column]
-            side = (self.codes == code if categorical else self.codes > code).view(np.uint8)
+            side = np.zeros(vocabulary.max_codes, np.uint8)
+            if vocabulary.categorical[column]:
+                side[code] = 1
+            else:
+                side[code + 1 : vocabulary.n_codes[column]] = 1
             lighter = self.level.lighter(1 << level, column, code)
             counted = lighter if level + 1 < depth else None
             self.rows.map(partial(self._descend, level, column, side, counted))
@@ -103,7 +106,7 @@ class SplitSearch:
             sides.append(side)
             gains.append(float(self.gain[best]) / variance * moments.square / moments.curvature)
         none = np.zeros(len(columns), np.int32)
-        goes_right = np.array(sides, np.uint8).reshape(-1, len(self.codes))
+        goes_right = np.array(sides, np.uint8).reshape(-1, vocabulary.max_codes)
         return Tree(np.array(columns, np.int32), goes_right, none, none), gains
 
     def _tally(self, index: int) -> Tally:
