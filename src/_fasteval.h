@@ -9,12 +9,15 @@
 #include <string.h>
 
 #define INLINE static inline __attribute__((always_inline))
+#define MAX(a, b) ((a) > (b) ? (a) : (b))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 
 enum {
     BLOCK = 256,      /* rows that are evaluated together */
     PAGE = 16,        /* bytes of a category bit set that one byte shuffle can search */
     FIRST_SET = 128,  /* a test below this is a threshold; any other is a bit set's position */
+    ABREAST = 64,     /* trees that are evaluated together for a single row */
+    TOGETHER = 4,     /* trees whose leaves are added in one pass over a block */
     MOST_EXITS = 256, /* as many as a byte can number */
 };
 
@@ -56,20 +59,26 @@ typedef struct { int32_t first_step, end_step, last_exit, first_leaf; } Part;
  * k + 1. One too large for steps to pay has no parts, and is walked row by row. */
 typedef struct { int32_t root, first_leaf, n_leaves, output, first_part, n_parts; } Tree;
 
+/* One step of each of ABREAST small trees. For an oblivious tree, `jump` is the level's bit. */
+typedef struct { uint8_t plane[ABREAST], test[ABREAST], advance[ABREAST], jump[ABREAST]; } Steps;
+
+/* The kernels number each tree's leaves from left to right, unless it is oblivious or walked. */
 typedef struct {
     Tree *trees;
-    const Node *nodes;
+    Node *nodes;
     Part *parts;
     Step *steps;
     const Plane *planes;
     const uint8_t *sets;
-    const double *bias, *values;  /* values: (n_leaves, width) */
-    /* The block kernels number leaves their own way. These are in that order, and then padded. */
-    const double *block_values;   /* (width, n_leaves) */
+    const Steps *abreast;         /* NULL unless every tree is one part with numeric tests */
+    const int32_t *abreast_start; /* where each group of trees starts among those */
+    const double *bias;
+    /* These are in the kernels' order of leaves, and may be read a little past their end. */
+    const double *values;         /* (n_leaves, padded_width) */
     const int32_t *leaf_index;    /* the forest's own number for the leaf, within its tree */
     const uint8_t *leaf_byte;     /* likewise, for trees of one part */
-    ptrdiff_t n_leaves, plane_bytes;  /* plane_bytes: for one row */
-    int oblivious, n_trees, n_planes, n_outputs, width, has_sets;
+    ptrdiff_t plane_bytes;        /* for one row */
+    int oblivious, n_trees, n_planes, n_outputs, width, padded_width;
 } Plan;
 
 /* ---- One value, one row ---- */
@@ -166,47 +175,21 @@ INLINE void walk(const Plan *plan, const int8_t *planes, int n, int32_t *restric
 INLINE int32_t oblivious_leaf(const Plan *plan, const Tree *tree, const int8_t *planes) {
     const Node *nodes = plan->nodes + tree->root;
     int32_t leaf = 0, depth = __builtin_ctz(tree->n_leaves);
-    if (plan->has_sets) {
-        while (depth--) leaf = 2 * leaf + goes_right(plan->sets, nodes + depth, planes, 1);
-    } else {
-        _Pragma("GCC unroll 8")
-        while (depth--) leaf = 2 * leaf + (planes[nodes[depth].plane] > nodes[depth].test);
-    }
+    while (depth--) leaf = 2 * leaf + goes_right(plan->sets, nodes + depth, planes, 1);
     return tree->first_leaf + leaf;
 }
 
-static void score_row(const Plan *plan, const Input *input, ptrdiff_t row, int8_t *planes,
-                      double *restrict out) {
+static void fill_row_planes(const Plan *plan, const Input *input, ptrdiff_t row,
+                            int8_t *restrict planes) {
+    const Plane *first = plan->planes, *end = first + plan->n_planes;
     uint16_t code = 0;
-    for (const Plane *p = plan->planes; p < plan->planes + plan->n_planes; p++) {
-        if (p == plan->planes || p->column != p[-1].column) code = code_at(input, row, p->column);
+    for (const Plane *p = first; p < end; p++) {
+        if (p == first || p->column != p[-1].column) code = code_at(input, row, p->column);
         fill_plane(*p, &code, planes, 1);
-    }
-    memcpy(out, plan->bias, plan->n_outputs * sizeof *out);
-    for (int first = 0; first < plan->n_trees; first += BLOCK) {
-        const Tree *trees = plan->trees + first;
-        const int count = MIN(BLOCK, plan->n_trees - first), width = plan->width;
-        int32_t at[BLOCK];
-        if (plan->oblivious) {
-            for (int t = 0; t < count; t++) at[t] = ~oblivious_leaf(plan, trees + t, planes);
-        } else {
-            for (int t = 0; t < count; t++) at[t] = trees[t].root;
-            walk(plan, planes, 1, at, count);
-        }
-        if (plan->n_outputs == 1) {
-            double sum = *out;
-            for (int t = 0; t < count; t++) sum += plan->values[~at[t]];
-            *out = sum;
-        } else if (width == 1) {
-            for (int t = 0; t < count; t++) out[trees[t].output] += plan->values[~at[t]];
-        } else {
-            for (int t = 0; t < count; t++)
-                for (int k = 0; k < width; k++) out[k] += plan->values[(size_t)~at[t] * width + k];
-        }
     }
 }
 
-/* ---- Blocks of rows ---- */
+/* ---- The vector kernels ---- */
 
 /* Each kernel returns -1 if it ran out of memory. */
 typedef struct {
@@ -218,10 +201,9 @@ typedef struct {
 
 #define BLOCK_ALIGNED __attribute__((aligned(64)))
 
-/* Room for a block's planes, then for `n_sums` doubles a row. */
-static int8_t *new_block(const Plan *plan, size_t n_sums) {
-    return aligned_alloc(64, (plan->plane_bytes + n_sums * sizeof(double)) * BLOCK);
-}
+/* Room for `size` bytes from `aligned(memory)` on. aligned_alloc costs more than a row does. */
+INLINE void *allocate(size_t size) { return malloc(size + 63); }
+INLINE void *aligned(void *memory) { return (void *)(((uintptr_t)memory + 63) / 64 * 64); }
 
 #define JOIN(name, target) name##_##target
 #define NAMED(name, target) JOIN(name, target)

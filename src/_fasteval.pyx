@@ -1,10 +1,11 @@
-# cython: boundscheck=False, wraparound=False, auto_pickle=False
+# cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
 """Binning and tree evaluation: this builds and checks what the kernels of ``_fasteval.h`` run on."""
 
 from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
+from libc.string cimport memcpy
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from slimboost.errors import ModelError
 
 
 cdef extern from "_fasteval.h" nogil:
-    enum: BLOCK, PAGE, FIRST_SET, MOST_EXITS, CATEGORIES, SET_PLANES
+    enum: BLOCK, PAGE, FIRST_SET, ABREAST, MOST_EXITS, CATEGORIES, SET_PLANES
 
     ctypedef struct Cuts:
         int32_t start, depth, categorical, zero_is_missing
@@ -40,28 +41,32 @@ cdef extern from "_fasteval.h" nogil:
         uint8_t advance, jump
     ctypedef struct Part:
         int32_t first_step, end_step, last_exit, first_leaf
+    ctypedef struct Steps:
+        uint8_t[ABREAST] plane, test, advance, jump
     ctypedef struct Tree:
         int32_t root, first_leaf, n_leaves, output, first_part, n_parts
     ctypedef struct Plan:
         Tree *trees
-        const Node *nodes
+        Node *nodes
         Part *parts
         Step *steps
         const Plane *planes
         const uint8_t *sets
+        const Steps *abreast
+        const int32_t *abreast_start
         const double *bias
         const double *values
-        const double *block_values
         const int32_t *leaf_index
         const uint8_t *leaf_byte
-        ptrdiff_t n_leaves, plane_bytes
-        int oblivious, n_trees, n_planes, n_outputs, width, has_sets
+        ptrdiff_t plane_bytes
+        int oblivious, n_trees, n_planes, n_outputs, width, padded_width
     ctypedef struct Kernels:
         const char *name
         int (*encode)(const Input *, Matrix) noexcept nogil
         int (*leaves)(const Plan *, const Input *, Matrix) noexcept nogil
         int (*scores)(const Plan *, const Input *, double *) noexcept nogil
 
+    void *aligned(void *memory)
     const Kernels *usable_kernels(int k)
 
 
@@ -75,11 +80,11 @@ ctypedef fused value_t:
     double
 
 cdef enum:
-    PADDING = 128  # items that a look-up in registers may read past a table's end
+    PADDING = 1024  # bytes
     MOST_STEPS = 4096  # a tree that would cost more than this is walked instead
 
 cdef const Kernels *kernels
-cdef object empty = np.empty, ndarray = np.ndarray
+cdef object empty = np.empty, exp = np.exp, ndarray = np.ndarray
 
 #: The header's constants, for the Python code that lays out its data.
 FORMAT = dict(BLOCK=BLOCK, PAGE=PAGE, FIRST_SET=FIRST_SET, CATEGORIES=CATEGORIES, SET_PLANES=SET_PLANES)
@@ -143,11 +148,13 @@ cdef void *hold(list arrays, array, dtype) except? NULL:
 
 
 cdef void *room(list arrays, size_t n_bytes) except? NULL:
-    return hold(arrays, np.zeros(n_bytes // 8 + 1), float)
+    """Zeros on a vector's boundary, followed by more that a look-up in registers may read."""
+    return aligned(hold(arrays, np.zeros(n_bytes + PADDING, np.uint8), np.uint8))
 
 
-cdef void *padded(list arrays, array, dtype) except? NULL:
-    return hold(arrays, np.concatenate([array.ravel(), np.zeros(PADDING, array.dtype)]), dtype)
+cdef void *copy(list arrays, array, dtype) except? NULL:
+    array = np.ascontiguousarray(array, dtype)
+    return memcpy(room(arrays, array.nbytes), address(array), array.nbytes)
 
 
 cdef class Binner:
@@ -167,7 +174,7 @@ cdef class Binner:
         starts = np.cumsum([0, *sizes])
         self.arrays = []
         cdef Cuts *entries = <Cuts *>room(self.arrays, len(columns) * sizeof(Cuts))
-        cdef double *tables = <double *>room(self.arrays, (sum(sizes) + PADDING) * sizeof(double))
+        cdef double *tables = <double *>room(self.arrays, sum(sizes) * sizeof(double))
         cdef double *table
         cdef Cuts entry
         for k, column in enumerate(columns):
@@ -212,7 +219,7 @@ cdef class Compiler:
     cdef Plan *plan
     cdef const int32_t *n_pages
     cdef int32_t[::1] size  # for each node, the leaves below it
-    cdef int32_t[::1] order  # for each leaf as the block kernels number them, the forest's index
+    cdef int32_t[::1] order  # for each leaf as the kernels number them, the forest's index
     cdef int32_t n_steps, n_parts, origin, n_exits
     cdef int32_t exits[MOST_EXITS]
 
@@ -279,6 +286,36 @@ cdef class Compiler:
         self.n_steps += 1
         return step
 
+    cdef renumber_leaves(self):
+        cdef int32_t[::1] number = empty(len(self.order), np.int32)
+        cdef Py_ssize_t k, side
+        for k in range(len(self.order)):
+            number[self.order[k]] = k
+        for k in range(len(self.size)):
+            for side in range(2):
+                if self.plan.nodes[k].child[side] < 0:
+                    self.plan.nodes[k].child[side] = ~number[~self.plan.nodes[k].child[side]]
+
+    cdef add_abreast(self, list arrays):
+        """Lay the trees' steps side by side. Zeros pad the shorter trees, and change nothing."""
+        cdef Py_ssize_t t, k, lane, n_groups = (self.plan.n_trees + ABREAST - 1) // ABREAST
+        cdef int32_t *start = <int32_t *>room(arrays, (n_groups + 1) * sizeof(int32_t))
+        cdef Part *parts = self.plan.parts
+        for t in range(self.plan.n_trees):
+            k = start[t // ABREAST] + parts[t].end_step - parts[t].first_step
+            start[t // ABREAST + 1] = max(start[t // ABREAST + 1], k)
+        cdef Steps *abreast = <Steps *>room(arrays, start[n_groups] * sizeof(Steps))
+        cdef Steps *out
+        cdef Step *step
+        for t in range(self.plan.n_trees):
+            for k in range(parts[t].end_step - parts[t].first_step):
+                step = self.plan.steps + parts[t].first_step + k
+                out, lane = abreast + start[t // ABREAST] + k, t % ABREAST
+                out.plane[lane], out.test[lane] = step.plane // BLOCK, step.test
+                out.advance[lane] = step.advance
+                out.jump[lane] = 1 << k if self.plan.oblivious else step.jump
+        self.plan.abreast, self.plan.abreast_start = abreast, start
+
     cdef int32_t size_of(self, int32_t child) noexcept:
         return 1 if child < 0 else self.size[child]
 
@@ -289,28 +326,29 @@ cdef class Program:
     cdef Plan plan
     cdef list arrays
     cdef Py_ssize_t n_columns
+    cdef const double *leaf_values  # in the forest's order
 
     def __init__(self, forest, layout):
         cdef Plan *plan = &self.plan
         cdef list arrays = []
         self.arrays, self.n_columns = arrays, layout.n_columns
-        plan.oblivious, plan.has_sets = forest.oblivious, layout.n_pages.any()
-        plan.n_trees, plan.n_leaves = forest.n_trees, forest.n_leaves
+        plan.oblivious, plan.n_trees = forest.oblivious, forest.n_trees
         plan.n_outputs, plan.width = forest.n_outputs, forest.leaf_width
+        plan.padded_width = 1 if plan.width == 1 else (plan.width + 7) // 8 * 8
         plan.n_planes, plan.plane_bytes = len(layout.planes), layout.plane_bytes
         plan.planes = <Plane *>hold(arrays, layout.planes, np.int32)
-        plan.nodes = <Node *>hold(arrays, layout.nodes, np.int32)
+        plan.nodes = <Node *>copy(arrays, layout.nodes, np.int32)
         plan.sets = <uint8_t *>hold(arrays, layout.sets, np.uint8)
         plan.bias = <double *>hold(arrays, forest.bias, float)
-        plan.values = <double *>hold(arrays, forest.values, float)
+        self.leaf_values = <double *>hold(arrays, forest.values, float)
         plan.trees = <Tree *>room(arrays, plan.n_trees * sizeof(Tree))
-        plan.parts = <Part *>room(arrays, (plan.n_trees + plan.n_leaves) * sizeof(Part))
+        plan.parts = <Part *>room(arrays, (plan.n_trees + forest.n_leaves) * sizeof(Part))
         plan.steps = <Step *>room(arrays, len(layout.nodes) * sizeof(Step))
 
         cdef Compiler compiler = Compiler()
         compiler.plan, compiler.n_pages = plan, <int32_t *>hold(arrays, layout.n_pages, np.int32)
         compiler.size = empty(len(layout.nodes), np.int32)
-        order = np.arange(plan.n_leaves, dtype=np.int32)
+        order = np.arange(forest.n_leaves, dtype=np.int32)
         compiler.order = order
         cdef const int64_t *nodes = <int64_t *>hold(arrays, forest.node_offset, np.int64)
         cdef const int64_t *leaves = <int64_t *>hold(arrays, forest.leaf_offset, np.int64)
@@ -320,10 +358,17 @@ cdef class Program:
             plan.trees[t] = Tree(0, leaves[t], leaves[t + 1] - leaves[t], output[t], 0, 0)
             compiler.add_tree(plan.trees + t, nodes[t], nodes[t + 1])
 
+        if not plan.oblivious:
+            compiler.renumber_leaves()
+        if layout.plane_bytes <= 256 and not layout.n_pages.any():
+            if np.diff(forest.leaf_offset).max(initial=0) <= MOST_EXITS:
+                compiler.add_abreast(arrays)
+        values = np.zeros((forest.n_leaves, plan.padded_width))
+        values[:, : plan.width] = forest.values[order]
         index = order - forest.leaf_offset[forest.tree_of_leaf]
-        plan.block_values = <double *>padded(arrays, forest.values[order].T, float)
-        plan.leaf_index = <int32_t *>padded(arrays, index, np.int32)
-        plan.leaf_byte = <uint8_t *>padded(arrays, index, np.uint8)
+        plan.values = <double *>copy(arrays, values, float)
+        plan.leaf_index = <int32_t *>copy(arrays, index, np.int32)
+        plan.leaf_byte = <uint8_t *>copy(arrays, index, np.uint8)
 
     cdef Input input(self, codes):
         return Input(require(codes, b"BH", self.n_columns), NULL, NULL)
@@ -364,10 +409,10 @@ cdef class Program:
                     for t in range(first, min(first + 32, self.plan.n_trees)):
                         leaf = self.plan.trees[t].first_leaf + leaves[t, row]
                         if width == 1:
-                            out[row, t, 0] = <value_t>self.plan.values[leaf]
+                            out[row, t, 0] = <value_t>self.leaf_values[leaf]
                         else:
                             for k in range(width):
-                                out[row, t, k] = <value_t>self.plan.values[leaf * width + k]
+                                out[row, t, k] = <value_t>self.leaf_values[leaf * width + k]
 
 
 cdef class Shortcut:
@@ -393,3 +438,35 @@ cdef class Shortcut:
         out = empty(matrix.n_rows) if n_outputs == 1 else empty((matrix.n_rows, n_outputs))
         self.program.run(Input(matrix, &self.binner.bins, &self.source[0]), <double *>address(out))
         return out
+
+
+def to_probabilities(double scale, Py_ssize_t n_classes, scores):
+    """Apply the softmax in place, or the sigmoid if ``n_classes`` is 0, in one NumPy call.
+
+    ``losses.apply_link`` takes several, which cost more than a thousand trees do for one row.
+    """
+    cdef double *x = <double *>address(scores)
+    cdef Py_ssize_t k, row, size = scores.size
+    cdef double top, total
+    if n_classes:
+        for row in range(size // n_classes):
+            top = x[row * n_classes]
+            for k in range(row * n_classes, (row + 1) * n_classes):
+                top = max(top, x[k])
+            for k in range(row * n_classes, (row + 1) * n_classes):
+                x[k] = scale * x[k] - scale * top
+    else:
+        for k in range(size):
+            x[k] = INFINITY if -scale * x[k] > 709 else -scale * x[k]  # spares an overflow warning
+    exp(scores, scores)
+    if n_classes:
+        for row in range(size // n_classes):
+            total = 0
+            for k in range(row * n_classes, (row + 1) * n_classes):
+                total += x[k]
+            for k in range(row * n_classes, (row + 1) * n_classes):
+                x[k] /= total
+    else:
+        for k in range(size):
+            x[k] = 1 / (1 + x[k])
+    return scores

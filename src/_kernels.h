@@ -5,12 +5,19 @@
  * Intrinsics appear only for what C cannot say: a vector maximum, and look-ups in registers.
  */
 #define F(name) NAMED(name, TARGET)
+#if LANES > 16 || defined(__aarch64__)
+#define SHUFFLES 1
+#else
+#define SHUFFLES 0
+#endif
 #define VECTORS (BLOCK / LANES)
 #define EACH_VECTOR _Pragma("GCC unroll 16") for (int v = 0; v < VECTORS; v++)
 #define Bytes F(Bytes)
 #define Signed F(Signed)
+#define Doubles F(Doubles)
 typedef uint8_t Bytes __attribute__((vector_size(LANES), may_alias));
 typedef int8_t Signed __attribute__((vector_size(LANES), may_alias));
+typedef double Doubles __attribute__((vector_size(LANES), may_alias));
 
 FEATURES INLINE Bytes F(larger)(Bytes a, Bytes b) {
 #if LANES == 64
@@ -39,6 +46,19 @@ FEATURES INLINE Bytes F(look_up_bytes)(const uint8_t *page, Bytes index) {
 #else
 #define FOUR(k) page[index[k]], page[index[k + 1]], page[index[k + 2]], page[index[k + 3]]
     return (Bytes){FOUR(0), FOUR(4), FOUR(8), FOUR(12)};
+#endif
+}
+
+/* table[index], for a table of `size` bytes. */
+FEATURES INLINE Bytes F(translate)(const uint8_t *table, int size, Bytes index) {
+#if SHUFFLES
+    const Bytes within = index % PAGE, page = index - within;
+    Bytes found = F(look_up_bytes)(table, within);
+    for (int first = PAGE; first < size; first += PAGE)
+        found ^= (Bytes)(page == (uint8_t)first) & (found ^ F(look_up_bytes)(table + first, within));
+    return found;
+#else
+    return (void)size, F(look_up_bytes)(table, index);
 #endif
 }
 
@@ -225,11 +245,10 @@ FEATURES INLINE int F(find_leaves)(const Plan *plan, const Tree *tree, const int
     if (plan->oblivious) {
         const int first = top->first_step, end = top->end_step;
         if (end - first <= 8) return F(find_bits)(plan, first, end, planes, narrow), 1;
-        memset(wide, 0, n * sizeof *wide);
-        for (int k = first; k < end; k += 8) {
-            F(find_bits)(plan, k, MIN(k + 8, end), planes, narrow);
-            for (int r = 0; r < n; r++) wide[r] |= narrow[r] << (k - first);
-        }
+        uint8_t high[BLOCK] BLOCK_ALIGNED;
+        F(find_bits)(plan, first, first + 8, planes, narrow);
+        F(find_bits)(plan, first + 8, end, planes, high);
+        for (int r = 0; r < BLOCK; r++) wide[r] = (uint16_t)(high[r] << 8 | narrow[r]);
     } else if (tree->n_parts == 0) {
         for (int r = 0; r < n; r++) wide[r] = tree->root;
         walk(plan, planes, BLOCK, wide, n);
@@ -248,48 +267,56 @@ FEATURES INLINE int F(find_leaves)(const Plan *plan, const Tree *tree, const int
     return 0;
 }
 
-/* bytes = table[bytes], for a table of `size` entries. */
-FEATURES INLINE void F(translate)(const uint8_t *table, int size, uint8_t *bytes) {
-#if LANES > 16 || defined(__aarch64__)
-    EACH_VECTOR {
-        Bytes index = ((Bytes *)bytes)[v], found = {0};
-        for (int first = 0; first < size; first += PAGE) {
-            Bytes here = (Bytes)((index & (uint8_t)-PAGE) == (uint8_t)first);
-            found |= here & F(look_up_bytes)(table + first, index % PAGE);
-        }
-        ((Bytes *)bytes)[v] = found;
-    }
-#else
-    (void)size;
-    for (int r = 0; r < BLOCK; r++) bytes[r] = table[bytes[r]];
-#endif
-}
+/* ---- Leaves ---- */
 
-FEATURES INLINE void F(add_leaves)(const double *restrict values, int n_leaves,
-                                   const uint8_t *restrict leaves, double *restrict sums) {
 #if LANES == 64
-#define ADD_LEAVES(N)                                                                      \
-    if (n_leaves <= N) {                                                                   \
-        _Pragma("GCC unroll 4") for (int r = 0; r < BLOCK; r += 8) {                       \
-            __m512i leaf = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const __m128i *)(leaves + r))); \
-            _mm512_store_pd(sums + r, _mm512_load_pd(sums + r) + look_up_##N(values, leaf)); \
-        }                                                                                  \
-        return;                                                                            \
+/* Adds one small tree's leaves, looked up in registers. */
+FEATURES INLINE void F(add_narrow)(const double *restrict values, int n_leaves,
+                                   const uint8_t *restrict leaves, double *restrict sums) {
+#define ADD_IF_WITHIN(N)                                                               \
+    if (n_leaves <= N) {                                                               \
+        _Pragma("GCC unroll 4") for (int r = 0; r < BLOCK; r += 8) {                   \
+            __m512i leaf = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)(leaves + r))); \
+            *(Doubles *)(sums + r) += look_up_##N(values, leaf);                       \
+        }                                                                              \
+        return;                                                                        \
     }
-    ADD_LEAVES(16) ADD_LEAVES(32) ADD_LEAVES(64) ADD_LEAVES(128)
+    ADD_IF_WITHIN(16) ADD_IF_WITHIN(32) ADD_IF_WITHIN(64)
+}
 #endif
-    typedef double Pair __attribute__((vector_size(16), may_alias));
-    (void)n_leaves;
-    _Pragma("GCC unroll 4") for (int r = 0; r < BLOCK; r += 2)
-        *(Pair *)(sums + r) += (Pair){values[leaves[r]], values[leaves[r + 1]]};
+
+/* Adds the leaves of `count` trees of one output, with one load and store of each row's sum. */
+FEATURES INLINE void F(add_wide)(const Plan *plan, const Tree *trees, int count,
+                                 int32_t (*leaves)[BLOCK], int n, double *restrict sums) {
+    const size_t width = plan->width, stride = plan->padded_width;
+    const double *values[TOGETHER];
+    for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf * stride;
+    if (width == 1) {
+        for (ptrdiff_t r = 0; r < n; r++) {
+            double sum = sums[r];
+            for (int t = 0; t < count; t++) sum += values[t][leaves[t][r]];
+            sums[r] = sum;
+            __asm__("");  /* or the compiler would use gathers, which are slower */
+        }
+        return;
+    }
+    for (size_t k = 0; k < width; k += LANES / 8) {
+        for (ptrdiff_t r = 0; r < n; r++) {
+            Doubles sum = *(Doubles *)(sums + r * stride + k);
+            for (int t = 0; t < count; t++)
+                sum += *(const Doubles *)(values[t] + leaves[t][r] * stride + k);
+            *(Doubles *)(sums + r * stride + k) = sum;
+        }
+    }
 }
 
 /* `out` has a row for each tree. */
 FEATURES static int F(leaves)(const Plan *plan, const Input *input, Matrix out) {
-    int8_t *planes = new_block(plan, 1);
+    void *memory = allocate(plan->plane_bytes * BLOCK);
+    int8_t *planes = aligned(memory);
     uint8_t narrow[BLOCK] BLOCK_ALIGNED;
     int32_t wide[BLOCK];
-    if (!planes) return -1;
+    if (!memory) return -1;
     for (ptrdiff_t row = 0; row < input->matrix.n_rows; row += BLOCK) {
         const int n = MIN(BLOCK, input->matrix.n_rows - row);
         F(fill_planes)(plan, input, row, n, planes);
@@ -297,8 +324,9 @@ FEATURES static int F(leaves)(const Plan *plan, const Input *input, Matrix out) 
             const Tree *tree = plan->trees + t;
             const int32_t *index = plan->leaf_index + tree->first_leaf;
             const int is_narrow = F(find_leaves)(plan, tree, planes, n, narrow, wide);
-            if (is_narrow && !plan->oblivious)
-                F(translate)(plan->leaf_byte + tree->first_leaf, tree->n_leaves, narrow);
+            const uint8_t *table = plan->leaf_byte + tree->first_leaf;
+            for (int v = 0; is_narrow && !plan->oblivious && v < VECTORS; v++)
+                ((Bytes *)narrow)[v] = F(translate)(table, tree->n_leaves, ((Bytes *)narrow)[v]);
             char *cells = out.data + t * out.row_stride;
 #define WRITE_LEAVES(type) \
     for (int r = 0; r < n; r++) ((type *)cells)[row + r] = is_narrow ? narrow[r] : index[wide[r]];
@@ -307,42 +335,124 @@ FEATURES static int F(leaves)(const Plan *plan, const Input *input, Matrix out) 
             else { WRITE_LEAVES(uint32_t) }
         }
     }
-    free(planes);
+    free(memory);
     return 0;
 }
 
 FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
                                     int8_t *planes, double *out) {
+    /* Sums are by output for scalar leaves, and by row for vector leaves. */
     double *sums = (double *)(planes + plan->plane_bytes * BLOCK);
+    const size_t n_outputs = plan->n_outputs, by_row = plan->padded_width;
+    const size_t by_output = plan->width == 1 ? BLOCK : 1;
     uint8_t narrow[BLOCK] BLOCK_ALIGNED;
-    int32_t wide[BLOCK];
+    int32_t wide[TOGETHER][BLOCK] BLOCK_ALIGNED;
     F(fill_planes)(plan, input, row, n, planes);
-    for (size_t k = 0; k < (size_t)plan->n_outputs; k++)
-        for (int r = 0; r < BLOCK; r++) sums[k * BLOCK + r] = plan->bias[k];
-    for (const Tree *tree = plan->trees; tree < plan->trees + plan->n_trees; tree++) {
-        const int is_narrow = F(find_leaves)(plan, tree, planes, n, narrow, wide);
-        for (ptrdiff_t k = 0; k < plan->width; k++) {
-            const double *values = plan->block_values + k * plan->n_leaves + tree->first_leaf;
-            double *sum = sums + (tree->output + k) * BLOCK;
-            if (is_narrow) F(add_leaves)(values, tree->n_leaves, narrow, sum);
-            else for (int r = 0; r < n; r++) sum[r] += values[wide[r]];
+    for (size_t k = 0; k < MAX(n_outputs, by_row); k++)
+        for (size_t r = 0; r < BLOCK; r++)
+            sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0;
+
+    int waiting = 0;
+    for (const Tree *tree = plan->trees, *end = tree + plan->n_trees; tree < end; tree++) {
+        double *sum = sums + tree->output * by_output;
+        if (F(find_leaves)(plan, tree, planes, n, narrow, wide[waiting])) {
+#if LANES == 64
+            if (plan->width == 1 && tree->n_leaves <= 64 && !waiting) {
+                F(add_narrow)(plan->values + tree->first_leaf, tree->n_leaves, narrow, sum);
+                continue;
+            }
+#endif
+            for (int r = 0; r < BLOCK; r++) wide[waiting][r] = narrow[r];
+        }
+        if (++waiting == TOGETHER) {
+            F(add_wide)(plan, tree + 1 - TOGETHER, TOGETHER, wide, n, sum);
+            waiting = 0;
+        } else if (tree + 1 == end || tree[1].output != tree->output) {
+            for (int t = 0; t < waiting; t++)
+                F(add_wide)(plan, tree + 1 - waiting + t, 1, wide + t, n, sum);
+            waiting = 0;
         }
     }
-    for (size_t k = 0; k < (size_t)plan->n_outputs; k++)
-        for (size_t r = 0; r < (size_t)n; r++) out[r * plan->n_outputs + k] = sums[k * BLOCK + r];
+    for (size_t k = 0; k < n_outputs; k++)
+        for (size_t r = 0; r < (size_t)n; r++)
+            out[r * n_outputs + k] = sums[k * by_output + r * by_row];
+}
+
+/* `find_exits` and `find_bits` for one row: a lane is a tree, where there it is a row. */
+FEATURES INLINE void F(find_exits_abreast)(const Plan *plan, int group, const int8_t *planes,
+                                           uint8_t *exits) {
+    const Steps *first = plan->abreast + plan->abreast_start[group];
+    const Steps *end = plan->abreast + plan->abreast_start[group + 1];
+    for (int v = 0; v < ABREAST / LANES; v++) {
+        Bytes state = {0}, origin = {0};
+        for (const Steps *step = first; step < end; step++) {
+            Bytes plane = ((const Bytes *)step->plane)[v], advance = ((const Bytes *)step->advance)[v];
+            Signed cell = (Signed)F(translate)((const uint8_t *)planes, plan->plane_bytes, plane);
+            Bytes jump = (Bytes)(cell > ((const Signed *)step->test)[v]) & ((const Bytes *)step->jump)[v];
+            if (plan->oblivious) state |= jump;
+            else state = F(larger)(state - advance, jump);
+            origin += advance;
+        }
+        ((Bytes *)exits)[v] = state + origin;
+    }
+}
+
+/* `sums` has room for `padded_width` or `n_outputs` doubles, whichever is more. */
+FEATURES static void F(score_row)(const Plan *plan, const Input *input, ptrdiff_t row,
+                                  int8_t *planes, double *restrict sums, double *out) {
+    const size_t width = plan->width, stride = plan->padded_width;
+    fill_row_planes(plan, input, row, planes);
+    memset(sums, 0, stride * sizeof *sums);
+    memcpy(sums, plan->bias, plan->n_outputs * sizeof *sums);
+    for (int first = 0; first < plan->n_trees; first += BLOCK) {
+        const Tree *trees = plan->trees + first;
+        const int count = MIN(BLOCK, plan->n_trees - first);
+        int32_t at[BLOCK];
+        if (SHUFFLES && plan->abreast) {
+            uint8_t exits[BLOCK] BLOCK_ALIGNED;
+            for (int t = 0; t < count; t += ABREAST)
+                F(find_exits_abreast)(plan, (first + t) / ABREAST, planes, exits + t);
+            for (int t = 0; t < count; t++) at[t] = ~(trees[t].first_leaf + exits[t]);
+        } else if (plan->oblivious) {
+            for (int t = 0; t < count; t++) at[t] = ~oblivious_leaf(plan, trees + t, planes);
+        } else {
+            for (int t = 0; t < count; t++) at[t] = trees[t].root;
+            walk(plan, planes, 1, at, count);
+        }
+        if (plan->n_outputs == 1) {
+            double sum = *sums;
+            for (int t = 0; t < count; t++) sum += plan->values[~at[t]];
+            *sums = sum;
+        } else if (width == 1) {
+            for (int t = 0; t < count; t++) sums[trees[t].output] += plan->values[~at[t]];
+        } else {
+            for (size_t k = 0; k < width; k += LANES / 8) {
+                Doubles sum = *(Doubles *)(sums + k);
+                for (int t = 0; t < count; t++)
+                    sum += *(const Doubles *)(plan->values + ~at[t] * stride + k);
+                *(Doubles *)(sums + k) = sum;
+            }
+        }
+    }
+    memcpy(out, sums, plan->n_outputs * sizeof *out);
 }
 
 FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out) {
     /* A block costs the same however few rows it holds: about as much as this many single rows. */
-    const ptrdiff_t few = 2 * VECTORS, n_rows = input->matrix.n_rows;
-    int8_t *planes = n_rows > few ? new_block(plan, plan->n_outputs) : malloc(plan->plane_bytes + 1);
+    const ptrdiff_t few = 2 * VECTORS + 8, n_rows = input->matrix.n_rows, n_outputs = plan->n_outputs;
+    /* A row's sums and planes, with a page to spare after them. */
+    const size_t n_sums = MAX(n_outputs, plan->padded_width);
+    void *memory = allocate((n_sums * 8 + plan->plane_bytes + PAGE) * (n_rows > few ? BLOCK : 1));
+    if (!memory) return -1;
+    double *start = aligned(memory);
     ptrdiff_t row = 0;
-    if (!planes) return -1;
-    for (; n_rows - row > few; row += BLOCK)
-        F(score_block)(plan, input, row, MIN(BLOCK, n_rows - row), planes,
-                       out + row * plan->n_outputs);
-    for (; row < n_rows; row++) score_row(plan, input, row, planes, out + row * plan->n_outputs);
-    free(planes);
+    for (; n_rows - row > few; row += BLOCK) {
+        int n = MIN(BLOCK, n_rows - row);
+        F(score_block)(plan, input, row, n, (int8_t *)start, out + row * n_outputs);
+    }
+    for (; row < n_rows; row++)
+        F(score_row)(plan, input, row, (int8_t *)(start + n_sums), start, out + row * n_outputs);
+    free(memory);
     return 0;
 }
 
@@ -350,6 +460,7 @@ FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out)
 #define TEXT(name) QUOTED(name)
 static const Kernels F(kernels) = {TEXT(TARGET), F(encode), F(leaves), F(scores)};
 
+#undef SHUFFLES
 #undef TARGET
 #undef FEATURES
 #undef LANES

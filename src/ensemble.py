@@ -14,7 +14,6 @@ from slimboost import binning, evaluate, inputs
 from slimboost.arrays import Codes, Floats, Ints
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
-from slimboost.losses import apply_link
 from slimboost.objective import Constraints, Objective
 from slimboost.predictor import Predictor
 from slimboost.schema import Schema, Table
@@ -79,14 +78,11 @@ class Ensemble:
 
     def predict(self, X: Any, raw: bool = False, n_jobs: int | None = None) -> Floats:
         """Predictions after the link, or raw scores: (n_rows,) or (n_rows, n_outputs)."""
-        scores = self._predictor.shortcut.scores(X)
+        predictor = self._predictor
+        scores = predictor.shortcut.scores(X)
         if scores is None:
             scores = self._scores(X, n_jobs)
-        if raw:
-            return scores
-        if scores.ndim == 1:
-            return apply_link(self.objective, scores[:, None])[:, 0]
-        return apply_link(self.objective, scores)
+        return scores if raw or predictor.link is None else predictor.link(scores)
 
     def _scores(self, X: Any, n_jobs: int | None) -> Floats:
         from slimboost import adapters
@@ -104,7 +100,7 @@ class Ensemble:
 
     @cached_property
     def _predictor(self) -> Predictor:
-        return Predictor(self.schema, self.forest, takes_arrays=self.origin.pipeline is None)
+        return Predictor(self.schema, self.forest, self.objective, self.origin.pipeline is None)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_predictor"}

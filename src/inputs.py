@@ -40,7 +40,7 @@ def add_offset(raw: Floats, offset: Any) -> Floats:
         raise DataError(
             f"The offset has shape {shift.shape}. Give it shape {raw.shape[:1]} or {raw.shape}."
         )
-    return raw + (shift[:, None] if shift.ndim == 1 else shift)
+    return np.add(raw, shift[:, None] if shift.ndim == 1 else shift, order="C")
 
 
 def read_table(schema: Schema, X: Any) -> Table:

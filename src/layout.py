@@ -85,6 +85,7 @@ def _checked_children(forest: Forest) -> Ints:
         and (forest.node_offset[-1], forest.leaf_offset[-1]) == (len(forest.bin), forest.n_leaves)
         and (n_nodes >= 0).all()
         and (n_leaves == (2.0**n_nodes if forest.oblivious else n_nodes + 1)).all()
+        and (not forest.oblivious or forest.depth <= 16)
         and _below(forest.output, forest.n_outputs - forest.leaf_width + 1)
         and _below(forest.column, 2**31 - 1)
         and _below(forest.bin, MAX_CODES - 1)

@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from slimboost import binning, evaluate, inputs, threads
-from slimboost._fasteval import Shortcut
+from slimboost._fasteval import Shortcut, to_probabilities
 from slimboost.arrays import Floats
 from slimboost.forest import Forest
+from slimboost.losses import apply_link
+from slimboost.objective import Objective
 from slimboost.schema import Schema
 
 
@@ -19,7 +23,11 @@ class Predictor:
     ``takes_arrays`` says whether a float array holds the model's features just as it is.
     """
 
-    def __init__(self, schema: Schema, forest: Forest, takes_arrays: bool) -> None:
+    def __init__(
+        self, schema: Schema, forest: Forest, objective: Objective, takes_arrays: bool
+    ) -> None:
+        #: Turns fresh raw scores, shaped as users get them, into predictions; None if they are.
+        self.link = _link(objective, forest.n_outputs)
         schema, forest = binning.without_unused_cuts(schema, forest)
         self._schema, self._n_outputs = schema, forest.n_outputs
         self._program, self._binner = evaluate.program_for(forest), binning.binner_for(schema)
@@ -49,3 +57,11 @@ class Predictor:
 
         threads.run_rows(score, len(raw), self._cost, n_jobs)
         return raw
+
+
+def _link(objective: Objective, n_outputs: int) -> Callable[[Floats], Floats] | None:
+    if objective.link == "identity" and objective.scale == 1:
+        return None
+    if objective.link in ("sigmoid", "softmax"):
+        return partial(to_probabilities, objective.scale, n_outputs * (objective.link == "softmax"))
+    return lambda raw: apply_link(objective, raw.reshape(-1, n_outputs)).reshape(raw.shape)

@@ -9,6 +9,7 @@ import threading
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -20,7 +21,8 @@ from slimboost.arrays import offsets
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
-from slimboost.objective import Objective
+from slimboost.losses import apply_link
+from slimboost.objective import Link, Objective
 from slimboost.schema import Column, Conventions, Feature, Schema, Table
 from slimboost.validation import validate
 
@@ -173,17 +175,17 @@ conventions = st.builds(
 )
 
 
-@settings(max_examples=40, derandomize=True, deadline=None, database=None)
+@settings(max_examples=80, derandomize=True, deadline=None, database=None)
 @given(
     seed=st.integers(0, 2**32),
-    depths=st.lists(st.integers(0, 8), max_size=5),
+    depths=st.lists(st.integers(0, 8), max_size=9),
     cuts=st.lists(
         st.sampled_from([1, 3, 16, 40, 100, 254, 255, 256, 700, -1, -5, -125, -126, -127, -400]),
         min_size=1,
         max_size=5,
     ),
     oblivious=st.booleans(),
-    n_outputs=st.sampled_from([1, 3]),
+    n_outputs=st.sampled_from([1, 3, 11]),
     vector=st.booleans(),
     rules=conventions,
     n_rows=st.sampled_from([0, 1, 9, 33, 256, 258, 600]),
@@ -209,12 +211,22 @@ def test_every_kernel_follows_the_definition(
         ([3], [65_534, -65_534], True),
         ([2] * 600, [9, -9], False),
         ([2] * 600, [9, -9], True),
+        ([0, 1, 5, 40] * 80, [300] * 70, False),
+        ([0, 1, 3, 8] * 80, [300] * 70, True),
+        ([30] * 40, [9] * 400, False),
     ],
-    ids=["large", "deep", "most codes", "most codes, oblivious", "many", "many, oblivious"],
 )
 def test_extreme_models(target, sizes, cuts, oblivious):
     rng = np.random.default_rng(0)
-    model = random_model(rng, sizes, cuts, oblivious, n_outputs=2)
+    model = random_model(rng, sizes, cuts, oblivious)
+    assert_as_defined(model, awkward_rows(rng, model.schema, 400))
+
+
+def test_a_long_chain(target):
+    rng = np.random.default_rng(0)
+    model, nodes = random_model(rng, [700], [700]), np.arange(700, dtype=np.int32)
+    links = {"left": ~nodes, "right": np.append(nodes[1:], ~np.int32(700)), "bin": nodes + 1}
+    model = replace(model, forest=replace(model.forest, **links))
     assert_as_defined(model, awkward_rows(rng, model.schema, 400))
 
 
@@ -310,6 +322,20 @@ def test_too_few_columns_are_refused(busy):
         evaluate.predict_raw(model.forest, np.zeros((5, 3), np.uint8))
     with pytest.raises(ValueError, match="lacks feature 1"):
         model.encode(Table(X[:, :1], np.array([0])))
+
+
+@pytest.mark.parametrize("n_outputs", [1, 4])
+@pytest.mark.parametrize("link", get_args(Link))
+def test_predictions_are_the_link_of_the_raw_scores(link, n_outputs):
+    rng = np.random.default_rng(2)
+    model = random_model(rng, [7] * 12, [9, 9], n_outputs=n_outputs)
+    X = awkward_rows(rng, model.schema, 50)
+    for scale in (0.7, 1) if link == "exp" else (0.7, 1, 1000):
+        model = replace(model, objective=Objective("custom", link, scale=scale))
+        raw = model.predict(X, raw=True)
+        expected = apply_link(model.objective, raw.reshape(50, -1)).reshape(raw.shape)
+        np.testing.assert_allclose(model.predict(X), expected, rtol=1e-15, atol=1e-300)
+        assert np.array_equal(model.predict(X[:1]), model.predict(X.tolist())[:1])
 
 
 def test_select_weighs_trees(busy):
