@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -41,7 +40,6 @@ def malformed_as_model_error() -> Iterator[None]:
         RecursionError,
         TypeError,
         ValueError,
-        struct.error,
     ) as error:
         raise damaged(f"it is cut short or malformed ({str(error)[:120]})") from error
 
@@ -57,6 +55,11 @@ def joined(runs: Sequence[Any], sizes: Ints, dtype: type, name: str) -> NDArray[
         numbers = np.concatenate(runs)
     else:
         numbers = np.fromiter(chain.from_iterable(runs), np.float64, int(sizes.sum()))
+    return as_type(numbers, dtype, name)
+
+
+def as_type(numbers: NDArray[Any], dtype: type, name: str) -> NDArray[Any]:
+    """The numbers as this type. An integer type must hold them exactly."""
     cast: NDArray[Any] = numbers.astype(dtype, copy=False)
     if cast.dtype.kind != "f" and cast is not numbers:
         expect(cast == numbers, f"a tree's {name} holds a number that it cannot")

@@ -100,7 +100,7 @@ def test_onnx(case):
 
 
 def test_training_goes_on_from_the_same_scores(case):
-    small, native, y = case
+    _, native, y = case
     more = clone(native).set_params(n_estimators=2, learning_rate=1e-9)
     if isinstance(native, lgb.LGBMModel):
         more.fit(ROWS, y, init_model=native)

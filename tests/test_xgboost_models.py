@@ -202,7 +202,6 @@ def test_base_margin_replaces_the_same_intercept_after_a_change_of_bias():
         ("q", "b", "zz"),
         pd.Index([7, 3, -5], dtype="int32"),
         pd.Index([200, 3], dtype="uint8"),
-        pd.Index([60000, 3], dtype="uint16"),
     ],
 )
 @pytest.mark.parametrize("suffix", [".json", ".ubj"])

@@ -8,7 +8,7 @@ import numpy as np
 
 from slimboost.adapters.carrying import read_notes
 from slimboost.adapters.lightgbm import features, objectives, text
-from slimboost.adapters.lightgbm.text import Sections, Tree, read_numbers, read_optional
+from slimboost.adapters.lightgbm.text import Sections, TreeLines
 from slimboost.adapters.parsing import expect, malformed_as_model_error
 from slimboost.adapters.splits import Splits
 from slimboost.arrays import Bools, Floats, Ints, offsets, positions_in_runs
@@ -25,7 +25,7 @@ CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
 
 def read_bytes(data: bytes) -> Ensemble:
     with malformed_as_model_error():
-        sections = text.parse(data)
+        sections, trees = text.parse(data)
         header = sections.header
         n_outputs = int(header["num_class"])
         check_limit("outputs", n_outputs)
@@ -33,11 +33,11 @@ def read_bytes(data: bytes) -> Ensemble:
             n_outputs == int(header.get("num_tree_per_iteration", n_outputs)) > 0,
             "its num_class and num_tree_per_iteration differ",
         )
-        expect(len(sections.trees) % n_outputs == 0, "its last iteration lacks trees")
+        expect(len(trees) % n_outputs == 0, "its last iteration lacks trees")
         infos = features.read_infos(header["feature_infos"], int(header["max_feature_idx"]) + 1)
         # A random forest averages its iterations. Folding that in frees it to lose trees.
-        divisor = len(sections.trees) // n_outputs if "average_output" in header else 1
-        columns, forest = _read_trees(sections.trees, len(infos), n_outputs, divisor)
+        divisor = len(trees) // n_outputs if "average_output" in header else 1
+        columns, forest = _read_trees(trees, len(infos), n_outputs, divisor)
         line = header.get("objective", "")
         recorded = objectives.read(line, sections.parameters, n_outputs)
         metadata = {
@@ -56,30 +56,31 @@ def read_bytes(data: bytes) -> Ensemble:
 
 
 def _read_trees(
-    trees: list[Tree], n_features: int, n_outputs: int, divisor: int
+    trees: TreeLines, n_features: int, n_outputs: int, divisor: int
 ) -> tuple[tuple[Column, ...], Forest]:
-    if any(tree.get(b"is_linear", b"0") != b"0" for tree in trees):
+    ones = np.ones(len(trees), int)
+    if trees.optional("is_linear", ones).any():
         raise ModelError(
             "The model has linear leaves (linear_tree=True), and slimboost handles only constant "
             "ones. Train it without linear_tree."
         )
-    n_leaves = read_numbers(trees, "num_leaves", np.ones(len(trees), int), np.int32).astype(int)
+    n_leaves = trees.numbers("num_leaves", ones, np.int32).astype(int)
     n_nodes = n_leaves - 1
     check_limit("nodes", int(n_nodes.sum()))
-    kind = read_numbers(trees, "decision_type", n_nodes, np.uint8)
+    kind = trees.numbers("decision_type", n_nodes, np.uint8)
     expect(kind < NAN_IS_MISSING + ZERO_IS_MISSING, "a split's decision_type is unknown")
-    threshold = read_numbers(trees, "threshold", n_nodes, np.float64)
+    threshold = trees.numbers("threshold", n_nodes, np.float64)
     categorical = kind & CATEGORICAL > 0
     splits = Splits(
-        read_numbers(trees, "split_feature", n_nodes, np.int32),
+        trees.numbers("split_feature", n_nodes, np.int32),
         threshold,
         categorical,
         kind & (ZERO_IS_MISSING | CATEGORICAL) == ZERO_IS_MISSING,
         *_read_sets(trees, n_nodes, categorical, threshold),
     )
     columns, fields = splits.to_columns(n_features)
-    left = read_numbers(trees, "left_child", n_nodes, np.int32)
-    right = read_numbers(trees, "right_child", n_nodes, np.int32)
+    left = trees.numbers("left_child", n_nodes, np.int32)
+    right = trees.numbers("right_child", n_nodes, np.int32)
     missing_left = np.where(kind >= ZERO_IS_MISSING, kind & DEFAULT_LEFT > 0, threshold >= 0)
     return columns, Forest(
         oblivious=False,
@@ -91,28 +92,28 @@ def _read_trees(
         missing_left=missing_left | categorical,
         left=np.where(categorical, right, left),
         right=np.where(categorical, left, right),
-        gain=read_optional(trees, "split_gain", n_nodes),
-        values=read_numbers(trees, "leaf_value", n_leaves, np.float64)[:, None] / divisor,
-        count=read_optional(trees, "leaf_count", n_leaves),
-        weight=read_optional(trees, "leaf_weight", n_leaves),
+        gain=trees.optional("split_gain", n_nodes),
+        values=trees.numbers("leaf_value", n_leaves, np.float64)[:, None] / divisor,
+        count=trees.optional("leaf_count", n_leaves),
+        weight=trees.optional("leaf_weight", n_leaves),
         **fields,
     )
 
 
 def _read_sets(
-    trees: list[Tree], n_nodes: Ints, categorical: Bools, threshold: Floats
+    trees: TreeLines, n_nodes: Ints, categorical: Bools, threshold: Floats
 ) -> tuple[Ints, Ints]:
     """Each node's run of categories, from bit sets in 32-bit words."""
     n_sets = np.diff(offsets(categorical.view(np.int8))[offsets(n_nodes)])
-    stated = read_numbers(trees, "num_cat", np.ones(len(trees), int), np.int32)
+    stated = trees.numbers("num_cat", np.ones_like(n_nodes), np.int32)
     expect(stated == n_sets, "a tree's num_cat does not match its splits")
     expect(threshold[categorical] == positions_in_runs(n_sets), "a split's category set is unknown")
-    trees, n_sets = [trees[index] for index in np.flatnonzero(n_sets)], n_sets[n_sets > 0]
-    bounds = read_numbers(trees, "cat_boundaries", n_sets + 1, np.int32).astype(int)
+    trees, n_sets = trees.where(n_sets > 0), n_sets[n_sets > 0]
+    bounds = trees.numbers("cat_boundaries", n_sets + 1, np.int32).astype(int)
     starts = offsets(n_sets + 1)
     n_words = np.delete(np.diff(bounds), starts[1:-1] - 1)
     expect((n_words >= 0).all() & (bounds[starts[:-1]] == 0), "its cat_boundaries are out of order")
-    words = read_numbers(trees, "cat_threshold", bounds[starts[1:] - 1], np.uint32)
+    words = trees.numbers("cat_threshold", bounds[starts[1:] - 1], np.uint32)
 
     filled = np.flatnonzero(words)
     bits = np.unpackbits(words[filled].astype("<u4").view(np.uint8), bitorder="little")

@@ -12,8 +12,9 @@ import numpy as np
 import orjson
 from numpy.typing import NDArray
 
-from slimboost.adapters.parsing import expect, joined, sizes_of
-from slimboost.arrays import Ints, offsets
+from slimboost import _textscan
+from slimboost.adapters.parsing import as_type, damaged, expect
+from slimboost.arrays import Bools, Floats, Ints, offsets
 from slimboost.errors import ModelError
 from slimboost.validation import check_limit
 
@@ -22,23 +23,55 @@ _DUMP = re.compile(rb'\s*\{\s*"name"\s*:\s*"tree"')
 _PARAMETER = re.compile(r"^\[(\w+): (.*)\]$", re.MULTILINE)
 _LABELS = "pandas_categorical:"
 
+_KEYS = ["Tree", "num_leaves", "num_cat", "split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child", "leaf_value", "leaf_weight", "leaf_count", "cat_boundaries", "cat_threshold", "is_linear"]
+
+#: A tree to write: the text of each line, by its key.
 Tree = dict[bytes, bytes]
 
 
 @dataclass(frozen=True)
 class Sections:
+    """All of a model but its trees."""
+
     header: dict[str, str]
-    trees: list[Tree]
     parameters: dict[str, str]
     #: The categories of each category column of the training frame, in order.
     label_lists: list[list[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class TreeLines:
+    """Where each tree's lines are in a model's text."""
+
+    data: bytes
+    spans: Ints  #: (n_trees, len(_KEYS), 2)
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    def where(self, chosen: Bools) -> TreeLines:
+        return TreeLines(self.data, self.spans[chosen])
+
+    def numbers(self, key: str, sizes: Ints, dtype: type) -> NDArray[Any]:
+        """One line of every tree, as one array."""
+        numbers = _textscan.read_numbers(self.data, self.spans[:, _KEYS.index(key)], sizes)
+        if numbers is None:
+            raise damaged(f"a tree's {key} has the wrong length")
+        return as_type(numbers, dtype, key)
+
+    def optional(self, key: str, sizes: Ints) -> Floats:
+        """Likewise, with 0 where a tree leaves the line out or does not know a number."""
+        has = np.diff(self.spans[:, _KEYS.index(key)])[:, 0] > 0
+        numbers = np.zeros(sizes.sum())
+        numbers[np.repeat(has, sizes)] = self.numbers(key, sizes * has, np.float64)
+        return np.where(np.isfinite(numbers), numbers, 0)
 
 
 def sniff(data: bytes) -> bool:
     return bool(_MODEL.match(data) or _DUMP.match(data))
 
 
-def parse(data: bytes) -> Sections:
+def parse(data: bytes) -> tuple[Sections, TreeLines]:
     if not _MODEL.match(data):
         raise ModelError(
             "This is not LightGBM's text model. If it came from dump_model, which LightGBM cannot "
@@ -46,45 +79,42 @@ def parse(data: bytes) -> Sections:
         )
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n")
-    body, *blocks = data.split(b"\nTree=")
-    check_limit("trees", len(blocks))
-    last, end, rest = (blocks[-1] if blocks else body).partition(b"\nend of trees")
-    expect(bool(end), "it is cut short, before the end of its trees")
-    blocks[-1:], body = ([last], body) if blocks else ([], last)
-
-    header = dict(line.partition("=")[::2] for line in body.decode().split("\n"))
+    end = data.rfind(b"\nend of trees") + 1
+    expect(end, "it is cut short, before the end of its trees")
+    start = data.find(b"\nTree=", 0, end) + 1 or end
+    header = dict(line.partition("=")[::2] for line in data[:start].decode().split("\n"))
+    spans = _textscan.find_records(data, start, end, tuple(f"{key}=".encode() for key in _KEYS))
+    check_limit("trees", len(spans))
     if "tree_sizes" in header:
-        _check_sizes(header["tree_sizes"].split(), blocks)
-    trees = [
-        dict([line.split(b"=", 1) for line in block.rstrip().split(b"\n")[1:]])  # type: ignore[misc]
-        for block in blocks
-    ]
+        starts = np.append(spans[:, 0, 0] - len("Tree="), end)
+        _check_sizes(header["tree_sizes"].split(), np.diff(starts))
 
-    tail = rest.decode(errors="replace").strip()
+    tail = data[end:].decode(errors="replace").strip()
     final = tail.rpartition("\n")[2]
     has_labels = final.startswith(_LABELS)
     expect(
-        has_labels or final in ("", "end of parameters") or header.get("version") == "v2",
+        has_labels
+        or final in ("end of trees", "end of parameters")
+        or header.get("version") == "v2",
         "it is cut short, after its trees",
     )
     label_lists = (json.loads(final.removeprefix(_LABELS)) if has_labels else None) or []
     for labels in label_lists:
         plain = isinstance(labels, list) and all(isinstance(x, str | int | float) for x in labels)
         expect(plain and len(set(labels)) == len(labels), "its pandas categories are malformed")
-    return Sections(header, trees, dict(_PARAMETER.findall(tail)), label_lists)
+    return Sections(header, dict(_PARAMETER.findall(tail)), label_lists), TreeLines(data, spans)
 
 
-def _check_sizes(sizes: list[str], blocks: list[bytes]) -> None:
+def _check_sizes(sizes: list[str], actual: Ints) -> None:
     # LightGBM seeks by these: with stale ones it aborts the process, or skips trees in silence.
     expect(
-        len(sizes) == len(blocks),
-        f"its tree_sizes lists {len(sizes):,} trees, but it holds {len(blocks):,}",
+        len(sizes) == len(actual),
+        f"its tree_sizes lists {len(sizes):,} trees, but it holds {len(actual):,}",
     )
-    actual = sizes_of(blocks) + len(b"\nTree=")
     expect(np.array(sizes, np.int64) == actual, "its tree_sizes does not match its trees")
 
 
-def compose(sections: Sections) -> bytes:
+def compose(sections: Sections, trees: list[Tree]) -> bytes:
     header = [f"{key}={value}" for key, value in sections.header.items()]
     tail = [f"[{key}: {value}]" for key, value in sections.parameters.items()]
     tail = ["end of trees", "", "parameters:", *tail, "", "end of parameters"]
@@ -93,28 +123,10 @@ def compose(sections: Sections) -> bytes:
     expect(not re.search("[\n\r\0]", "".join(header + tail)), "its header holds a line break")
     blocks = [
         b"\n".join([b"Tree=%d" % index, *map(b"=".join, tree.items())])
-        for index, tree in enumerate(sections.trees)
+        for index, tree in enumerate(trees)
     ]
     parts = ["\n".join(["tree", *header]).encode(), *blocks, "\n".join(tail).encode()]
     return b"\n\n".join(parts) + b"\n"
-
-
-def read_numbers(trees: list[Tree], key: str, sizes: Ints, dtype: type) -> NDArray[Any]:
-    """One line of every tree, as one array. A JSON parser is the quickest exact way there."""
-    name = key.encode()
-    text = b"],[".join([tree.get(name, b"") for tree in trees]).replace(b" ", b",")
-    if b"n" in text:  # JSON lacks inf and nan, but NumPy reads them from strings
-        text = re.sub(rb"-?(?:inf|nan)", rb'"\g<0>"', text)
-    return joined(orjson.loads(b"[[%b]]" % text) if trees else [], sizes, dtype, key)
-
-
-def read_optional(trees: list[Tree], key: str, sizes: Ints) -> NDArray[np.float64]:
-    """A statistic, which is 0 where a tree leaves it out or does not know it."""
-    name = key.encode()
-    has = np.array([bool(tree.get(name)) for tree in trees], bool)
-    numbers = np.zeros(sizes.sum())
-    numbers[np.repeat(has, sizes)] = read_numbers(trees, key, sizes * has, np.float64)
-    return np.nan_to_num(numbers, copy=False, posinf=0, neginf=0)
 
 
 def write_numbers(trees: list[Tree], key: str, numbers: NDArray[Any], sizes: Ints) -> None:

@@ -62,8 +62,8 @@ def write(ensemble: Ensemble, suffix: str = ".txt") -> bytes:
         )
     with malformed_as_model_error():  # the metadata may come from a file
         header, parameters = _describe(ensemble, metadata, set(splits.feature.tolist()))
-    trees = _write_trees(forest, splits)
-    return text.compose(Sections(header, trees, parameters, features.label_lists(schema)))
+    sections = Sections(header, parameters, features.label_lists(schema))
+    return text.compose(sections, _write_trees(forest, splits))
 
 
 def _foreign_metadata(ensemble: Ensemble) -> dict[str, Any]:

@@ -13,8 +13,8 @@ from slimboost.arrays import offsets
 from slimboost.errors import ModelError
 from slimboost.schema import Schema
 
-#: The integer types, by XGBoost's numbers for them.
-_DTYPES = dict(enumerate(map(np.dtype, ["i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8"]), 9))
+#: The integer types, by XGBoost's numbers for them. It cannot load the wider unsigned ones.
+_DTYPES = {9: np.int8, 10: np.uint8, 11: np.int16, 13: np.int32, 15: np.int64}
 _INT64 = 15
 
 #: One feature's categories: ``offsets`` into the bytes in ``values``, or integers of a ``type``.
@@ -43,7 +43,7 @@ def is_clipped(entry: Entry) -> bool:
 
 def _keys(entry: Entry) -> list[Any]:
     if "type" in entry:
-        return list(_integers(entry).view(_DTYPES[entry["type"]]).tolist())
+        return list(_integers(entry).tolist())
     text, bounds = np.array(entry["values"], np.int8).tobytes(), entry["offsets"] or [0]
     expect(
         bounds == sorted(bounds) and (bounds[0], bounds[-1]) == (0, len(text)),
@@ -53,10 +53,7 @@ def _keys(entry: Entry) -> list[Any]:
 
 
 def _integers(entry: Entry) -> Any:
-    # UBJSON's only unsigned type is a byte, so XGBoost stores the wider ones as signed.
-    dtype = _DTYPES[entry["type"]]
-    stored = dtype if dtype.itemsize == 1 else np.dtype(f"i{dtype.itemsize}")
-    return np.array(entry["values"], np.int64).reshape(len(entry["values"])).astype(stored)
+    return np.fromiter(entry["values"], _DTYPES[entry["type"]])
 
 
 def entries_for(schema: Schema) -> list[Entry]:
