@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.probes import probe_count, probe_table
 from slimboost.adapters.registry import adapter
 from slimboost.arrays import Codes, Floats
@@ -30,7 +31,8 @@ def verify(
     for rows in tables:
         codes = ensemble.encode(rows, n_jobs=1)
         expected = predict_raw(ensemble.forest, codes, n_jobs=1)
-        stock = adapter(library).stock_raw(data, ensemble, rows)
+        with malformed_as_model_error():
+            stock = adapter(library).stock_raw(data, ensemble, rows)
         if stock.shape != expected.shape:
             raise _mismatch(library, f"scores of shape {stock.shape}, not {expected.shape}")
         gap = np.abs(stock - expected)

@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from slimboost.adapters import pipelines
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.registry import adapter, resolve_format
 from slimboost.adapters.verification import verify
 from slimboost.atomic import write_atomically
@@ -38,7 +39,8 @@ def caveats(ensemble: Ensemble, library: str) -> list[str]:
 def serialise(ensemble: Ensemble, format: str | None = None, suffix: str | None = None) -> bytes:
     """The model's file, unchecked: quick enough to count bytes with."""
     library, suffix = resolve_format(ensemble, f"model{suffix or ''}", format)
-    return adapter(library).write(ensemble, suffix)
+    with malformed_as_model_error():  # the origin's metadata may have come from a JSON file
+        return adapter(library).write(ensemble, suffix)
 
 
 def save(
@@ -66,7 +68,8 @@ def to_native(ensemble: Ensemble, table: Table | None = None) -> Any:
     """The model as the type of object that was loaded, checked by the stock library."""
     library, suffix = resolve_format(ensemble)
     _verified(ensemble, library, suffix, table)
-    model = adapter(library).to_native(ensemble)
+    with malformed_as_model_error():
+        model = adapter(library).to_native(ensemble)
     pipeline = ensemble.origin.pipeline
     return model if pipeline is None else pipelines.ending_in(pipeline, model)
 
@@ -92,7 +95,7 @@ def convert(ensemble: Ensemble, library: str, table: Table | None = None) -> Ens
 
 def _verified(ensemble: Ensemble, library: str, suffix: str, table: Table | None) -> bytes:
     validate(ensemble)  # a stock library may abort the process on a malformed model
-    data = adapter(library).write(ensemble, suffix)
+    data = serialise(ensemble, library, suffix)
     verify(ensemble, data, library, table)
     return data
 

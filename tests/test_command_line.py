@@ -115,7 +115,9 @@ def test_compress_counts_the_bytes_of_the_file_it_writes():
 def test_compare_fails_only_on_a_broken_limit(model):
     model.booster_.save_model("small.txt", num_iteration=2)
     line = "compare model.txt small.txt valid.csv --target label -j 1"
-    run(f"{line} --max-trees 2")
+    size = Path("small.txt").stat().st_size
+    run(f"{line} --max-trees 2 --max-bytes {size}")
+    run(f"{line} --max-bytes {size - 1}", 1)
     assert len(json.loads(run(f"{line} --max-loss 1% --json", 1).stdout)["broken"]) == 1
 
 

@@ -63,6 +63,13 @@ def test_neutral_json_converts_back_to_the_same_file(model, tmp_path):
     )
 
 
+def test_damaged_metadata_is_a_model_error(models):
+    ensemble = adapters.load(models["xgboost"])
+    origin = replace(ensemble.origin, metadata=dict.fromkeys(ensemble.origin.metadata, 7))
+    with pytest.raises(ModelError, match="damaged"):
+        replace(ensemble, origin=origin).to_native()
+
+
 @pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 def test_a_converted_model_is_the_new_librarys_own(model, library):

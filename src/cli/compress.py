@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -30,7 +31,7 @@ Examples:
     default="auto",
     help="How to shrink it. [default: auto]",
 )
-@flags.to("Write another library's format. [default: the model's own]")
+@flags.to("Write another library's format. [default: the model's own]", neutral=False)
 @click.option("--report", type=flags.FILE, help="Also write an HTML page for a reviewer.")
 @flags.rows
 @flags.facts
@@ -80,8 +81,9 @@ def command(
         suffix=suffix,
         n_jobs=n_jobs,
         random_state=random_state,
-        verbose=not quiet,
+        verbose=False if quiet else None,
     )
+    result = replace(result, report=io.with_file_sizes(result.report, before=model))
     result.save(output)
     if report is not None:
         result.save_report(report)

@@ -100,10 +100,9 @@ as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, for 
 quiet = click.option("-q", "--quiet", is_flag=True, help="Show no progress.")
 
 
-def to(help: str) -> Callable[[Command], Command]:
-    return click.option(
-        "--to", type=click.Choice(["lightgbm", "xgboost", "catboost", "json"]), help=help
-    )
+def to(help: str, neutral: bool = True) -> Callable[[Command], Command]:
+    formats = ["lightgbm", "xgboost", "catboost"] + ["json"] * neutral
+    return click.option("--to", type=click.Choice(formats), help=help)
 
 
 def eval_set(help: str) -> Callable[[Command], Command]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -71,7 +72,10 @@ def command(
     fitted, judged = files.read_training_data(training, stopping, files.Options(**rows))
     classify = (task or _task(fitted.y)) == "classification"
     estimator = (slimboost.ObliviousClassifier if classify else slimboost.ObliviousRegressor)(
-        **settings, n_jobs=n_jobs, random_state=random_state, verbose=not quiet
+        **settings,
+        n_jobs=n_jobs,
+        random_state=random_state,
+        verbose=not quiet and sys.stderr.isatty(),
     )
     y = fitted.y
     if classify and y.dtype.kind == "f" and (y % 1 == 0).all():
