@@ -24,7 +24,7 @@ def unpack(data: Data) -> Data:
     """
     pool = data.X
     weight, baseline, groups = pool.get_weight(), pool.get_baseline(), pool.get_group_id_hash()
-    extras = {
+    extras: dict[str, Any] = {
         "y": np.asarray(pool.get_label()) if pool.has_label() else None,
         "sample_weight": np.asarray(weight) if np.not_equal(weight, 1).any() else None,
         "qid": None if groups is None else np.unique(groups, return_inverse=True)[1],

@@ -1,5 +1,5 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, auto_pickle=False
-"""Binning and tree evaluation: this builds and checks what the kernels of ``_fasteval.h`` run on."""
+"""Binning and tree evaluation: builds what the C code in ``kernels/`` runs on, and calls it."""
 
 from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
 from libc.math cimport INFINITY, NAN
@@ -87,7 +87,9 @@ cdef const Kernels *kernels
 cdef object empty = np.empty, exp = np.exp, ndarray = np.ndarray
 
 #: The header's constants, for the Python code that lays out its data.
-FORMAT = dict(BLOCK=BLOCK, PAGE=PAGE, FIRST_SET=FIRST_SET, CATEGORIES=CATEGORIES, SET_PLANES=SET_PLANES)
+FORMAT = dict(
+    BLOCK=BLOCK, PAGE=PAGE, FIRST_SET=FIRST_SET, CATEGORIES=CATEGORIES, SET_PLANES=SET_PLANES
+)
 
 
 def targets():
@@ -313,7 +315,7 @@ cdef class Compiler:
                 out, lane = abreast + start[t // ABREAST] + k, t % ABREAST
                 out.plane[lane], out.test[lane] = step.plane // BLOCK, step.test
                 out.advance[lane] = step.advance
-                out.jump[lane] = 1 << k if self.plan.oblivious else step.jump
+                out.jump[lane] = 1 << k % 8 if self.plan.oblivious else step.jump
         self.plan.abreast, self.plan.abreast_start = abreast, start
 
     cdef int32_t size_of(self, int32_t child) noexcept:
@@ -361,7 +363,7 @@ cdef class Program:
         if not plan.oblivious:
             compiler.renumber_leaves()
         if layout.plane_bytes <= 256 and not layout.n_pages.any():
-            if np.diff(forest.leaf_offset).max(initial=0) <= MOST_EXITS:
+            if plan.oblivious or np.diff(forest.leaf_offset).max(initial=0) <= MOST_EXITS:
                 compiler.add_abreast(arrays)
         values = np.zeros((forest.n_leaves, plan.padded_width))
         values[:, : plan.width] = forest.values[order]
@@ -383,6 +385,8 @@ cdef class Program:
     def scores(self, rows, double[:, ::1] out, Binner binner=None, source=None):
         """The raw scores of rows of codes or, with a binner and its sources, of values."""
         cdef Input input = self.input(rows) if binner is None else binner.input(rows, source)
+        if binner is not None and (binner.bins.n_columns < self.n_columns or (source < 0).any()):
+            raise ValueError("Expected cuts and a source for every column that the trees test.")
         if (out.shape[0], out.shape[1]) != (input.matrix.n_rows, self.plan.n_outputs):
             raise ValueError("Expected room for each row's scores.")
         self.run(input, &out[0, 0])

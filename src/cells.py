@@ -68,11 +68,17 @@ def as_numbers(cells: Factor, feature: Feature, title: str) -> Floats:
         )
     present = cells.present()
     for value in present.values():
-        if not _is_number(value):
+        if _is_number(value):
+            continue
+        if feature.kind == "code":
             raise DataError(
-                f"Column {title} holds {value!r}, but the model expects numbers there. "
-                "Convert the column as you did for training."
+                f"Column {title} holds {value!r}, but the model stores no category names. "
+                "Pass their integer codes, or a pandas category column in the order of training."
             )
+        raise DataError(
+            f"Column {title} holds {value!r}, but the model expects numbers there. "
+            "Convert the column as you did for training."
+        )
     return cells.spread({k: float(value) for k, value in present.items()})
 
 

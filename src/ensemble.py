@@ -87,12 +87,13 @@ class Ensemble:
     def _scores(self, X: Any, n_jobs: int | None) -> Floats:
         from slimboost import adapters
 
-        data = inputs.as_data(X)
-        if self._predictor.needs_library:
-            codes = self.encode(self.table(data.X), n_jobs)
-            scores = evaluate.predict_raw(self.forest, codes, n_jobs)
+        data, predictor = inputs.as_data(X), self._predictor
+        if predictor.needs_library:
+            lean = replace(self, schema=predictor.schema, forest=predictor.forest)
+            codes = lean.encode(lean.table(data.X), n_jobs)
+            scores = evaluate.predict_raw(lean.forest, codes, n_jobs)
         else:
-            scores = self._predictor.scores(adapters.transform(self, data.X), n_jobs)
+            scores = predictor.scores(adapters.transform(self, data.X), n_jobs)
         if data.offset is not None:
             replaced = self.forest.bias * self.schema.conventions.offset_replaces_bias
             scores = inputs.add_offset(scores - replaced, data.offset)

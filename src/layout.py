@@ -1,6 +1,6 @@
 """A forest's splits, restated as the byte tests that the evaluator's kernels run.
 
-``_fasteval.h`` defines planes, nodes and bit sets. This lays them out, once for each forest.
+``kernels/plan.h`` defines planes, nodes and bit sets. This lays them out, once for each forest.
 """
 
 from __future__ import annotations

@@ -29,7 +29,8 @@ class Predictor:
         #: Turns fresh raw scores, shaped as users get them, into predictions; None if they are.
         self.link = _link(objective, forest.n_outputs)
         schema, forest = binning.without_unused_cuts(schema, forest)
-        self._schema, self._n_outputs = schema, forest.n_outputs
+        #: The same model, over only the columns and thresholds that it tests.
+        self.schema, self.forest = schema, forest
         self._program, self._binner = evaluate.program_for(forest), binning.binner_for(schema)
         self._source = binning.sources(schema, np.arange(len(schema.features)))
         self._cost = evaluate.row_cost(forest) + binning.VALUE_COST * len(schema.columns)
@@ -43,14 +44,14 @@ class Predictor:
 
     def scores(self, X: Any, n_jobs: int | None) -> Floats:
         """Raw scores: (n_rows, n_outputs)."""
-        parts = [self._scores(batch, n_jobs) for batch in inputs.batches(self._schema, X)]
+        parts = [self._scores(batch, n_jobs) for batch in inputs.batches(self.schema, X)]
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def _scores(self, X: Any, n_jobs: int | None) -> Floats:
-        table = inputs.read_table(self._schema, X)
+        table = inputs.read_table(self.schema, X)
         values = np.require(table.values, requirements="A")
         source = np.searchsorted(table.features, self._source).astype(np.int32)
-        raw = np.empty((len(values), self._n_outputs))
+        raw = np.empty((len(values), self.forest.n_outputs))
 
         def score(rows: slice) -> None:
             self._program.scores(values[rows], raw[rows], self._binner, source)

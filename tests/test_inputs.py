@@ -94,6 +94,12 @@ def test_every_form_of_a_frame_predicts_as_the_library_does(mixed, frame, form):
     assert_close(model.tree_outputs(X).sum(axis=1) + model.forest.bias, expected)
 
 
+def test_a_few_trees_need_only_their_own_columns_and_thresholds(mixed, frame):
+    for trees in ([0], [3, 7, 11]):
+        few = mixed[0].select(trees)
+        assert_close(few.predict(frame), few.to_native().predict(frame))
+
+
 def test_no_rows_give_no_predictions(mixed, frame):
     empty = plain(frame)[:0]
     for X in (frame[:0], pl.from_pandas(empty), pa.table(empty), [], np.empty((0, 5))):
@@ -211,6 +217,8 @@ def test_numbers_in_an_array_are_codes_and_so_are_categories_without_labels():
         assert inputs.read_table(labelled, X).values.ravel().tolist() == [0, 2]
     X = pd.DataFrame({"a": pd.Categorical(["x", "y"], categories=["y", "x"])})
     assert inputs.read_table(schema_of(Feature(kind="code")), X).values.ravel().tolist() == [1, 0]
+    with pytest.raises(DataError, match="stores no category names"):
+        inputs.read_table(schema_of(Feature(kind="code")), X.astype(str))
 
 
 def test_a_column_stands_for_one_feature_only():

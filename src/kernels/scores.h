@@ -1,0 +1,141 @@
+/* From leaves to raw scores. */
+
+#if LANES == 64
+/* Adds one small tree's leaves, looked up in registers. */
+FEATURES INLINE void F(add_narrow)(const double *restrict values, int n_leaves,
+                                   const uint8_t *restrict leaves, double *restrict sums) {
+#define ADD_IF_WITHIN(N)                                                               \
+    if (n_leaves <= N) {                                                               \
+        _Pragma("GCC unroll 4") for (int r = 0; r < BLOCK; r += 8) {                   \
+            __m512i leaf = _mm512_cvtepu8_epi64(_mm_loadl_epi64((const void *)(leaves + r))); \
+            *(Doubles *)(sums + r) += look_up_##N(values, leaf);                       \
+        }                                                                              \
+        return;                                                                        \
+    }
+    ADD_IF_WITHIN(16) ADD_IF_WITHIN(32) ADD_IF_WITHIN(64)
+}
+#endif
+
+/* Adds the leaves of `count` trees of one output, with one load and store of each row's sum. */
+FEATURES INLINE void F(add_wide)(const Plan *plan, const Tree *trees, int count,
+                                 int32_t (*leaves)[BLOCK], int n, double *restrict sums) {
+    const size_t width = plan->width, stride = plan->padded_width;
+    const double *values[TOGETHER];
+    for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf * stride;
+    if (width == 1) {
+        for (ptrdiff_t r = 0; r < n; r++) {
+            double sum = sums[r];
+            for (int t = 0; t < count; t++) sum += values[t][leaves[t][r]];
+            sums[r] = sum;
+            __asm__("");  /* or the compiler would use gathers, which are slower */
+        }
+        return;
+    }
+    for (size_t k = 0; k < width; k += LANES / 8) {
+        for (ptrdiff_t r = 0; r < n; r++) {
+            Doubles sum = *(Doubles *)(sums + r * stride + k);
+            for (int t = 0; t < count; t++)
+                sum += *(const Doubles *)(values[t] + leaves[t][r] * stride + k);
+            *(Doubles *)(sums + r * stride + k) = sum;
+        }
+    }
+}
+
+FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
+                                    int8_t *planes, double *out) {
+    /* Sums are by output for scalar leaves, and by row for vector leaves. */
+    double *sums = (double *)(planes + plan->plane_bytes * BLOCK);
+    const size_t n_outputs = plan->n_outputs, by_row = plan->padded_width;
+    const size_t by_output = plan->width == 1 ? BLOCK : 1;
+    uint8_t narrow[BLOCK] BLOCK_ALIGNED;
+    int32_t wide[TOGETHER][BLOCK] BLOCK_ALIGNED;
+    F(fill_planes)(plan, input, row, n, planes);
+    for (size_t k = 0; k < MAX(n_outputs, by_row); k++)
+        for (size_t r = 0; r < BLOCK; r++)
+            sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0;
+
+    int waiting = 0;  /* the latest trees, all of one output, whose leaves wait in `wide` */
+    for (const Tree *tree = plan->trees, *end = tree + plan->n_trees; tree < end; tree++) {
+        double *sum = sums + tree->output * by_output;
+        if (F(find_leaves)(plan, tree, planes, n, narrow, wide[waiting])) {
+#if LANES == 64
+            if (plan->width == 1 && tree->n_leaves <= 64 && !waiting) {
+                F(add_narrow)(plan->values + tree->first_leaf, tree->n_leaves, narrow, sum);
+                continue;
+            }
+#endif
+            for (int r = 0; r < BLOCK; r++) wide[waiting][r] = narrow[r];
+        }
+        if (++waiting == TOGETHER) {
+            F(add_wide)(plan, tree + 1 - TOGETHER, TOGETHER, wide, n, sum);
+            waiting = 0;
+        } else if (tree + 1 == end || tree[1].output != tree->output) {
+            for (int t = 0; t < waiting; t++)
+                F(add_wide)(plan, tree + 1 - waiting + t, 1, wide + t, n, sum);
+            waiting = 0;
+        }
+    }
+    for (size_t k = 0; k < n_outputs; k++)
+        for (size_t r = 0; r < (size_t)n; r++)
+            out[r * n_outputs + k] = sums[k * by_output + r * by_row];
+}
+
+/* `sums` has room for `padded_width` or `n_outputs` doubles, whichever is more. */
+FEATURES static void F(score_row)(const Plan *plan, const Input *input, ptrdiff_t row,
+                                  int8_t *planes, double *restrict sums, double *out) {
+    const size_t width = plan->width, stride = plan->padded_width;
+    fill_row_planes(plan, input, row, planes);
+    memset(sums, 0, stride * sizeof *sums);
+    memcpy(sums, plan->bias, plan->n_outputs * sizeof *sums);
+    for (int first = 0; first < plan->n_trees; first += BLOCK) {
+        const Tree *trees = plan->trees + first;
+        const int count = MIN(BLOCK, plan->n_trees - first);
+        int32_t at[BLOCK];
+        if (SHUFFLES && plan->abreast) {
+            uint8_t low[BLOCK] BLOCK_ALIGNED, high[BLOCK] BLOCK_ALIGNED;
+            for (int t = 0; t < count; t += ABREAST)
+                F(find_exits_abreast)(plan, (first + t) / ABREAST, planes, low + t, high + t);
+            for (int t = 0; t < count; t++) at[t] = ~(trees[t].first_leaf + 256 * high[t] + low[t]);
+        } else if (plan->oblivious) {
+            for (int t = 0; t < count; t++) at[t] = ~oblivious_leaf(plan, trees + t, planes);
+        } else {
+            for (int t = 0; t < count; t++) at[t] = trees[t].root;
+            walk(plan, planes, 1, at, count);
+        }
+        if (plan->n_outputs == 1) {
+            double sum = *sums;
+            for (int t = 0; t < count; t++) sum += plan->values[~at[t]];
+            *sums = sum;
+        } else if (width == 1) {
+            for (int t = 0; t < count; t++) sums[trees[t].output] += plan->values[~at[t]];
+        } else {
+            for (size_t k = 0; k < width; k += LANES / 8) {
+                Doubles sum = *(Doubles *)(sums + k);
+                for (int t = 0; t < count; t++)
+                    sum += *(const Doubles *)(plan->values + ~at[t] * stride + k);
+                *(Doubles *)(sums + k) = sum;
+            }
+        }
+    }
+    memcpy(out, sums, plan->n_outputs * sizeof *out);
+}
+
+FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out) {
+    /* A block costs the same however few rows it holds: about as much as this many single rows. */
+    const ptrdiff_t few = 2 * VECTORS + 8;
+    const ptrdiff_t n_rows = input->matrix.n_rows, n_outputs = plan->n_outputs;
+    /* A row's sums and planes, with a page to spare after them. */
+    const size_t n_sums = MAX(n_outputs, plan->padded_width);
+    void *memory = allocate((n_sums * 8 + plan->plane_bytes + PAGE) * (n_rows > few ? BLOCK : 1));
+    if (!memory) return -1;
+    double *start = aligned(memory);
+    ptrdiff_t row = 0;
+    for (; n_rows - row > few; row += BLOCK) {
+        int n = MIN(BLOCK, n_rows - row);
+        F(score_block)(plan, input, row, n, (int8_t *)start, out + row * n_outputs);
+    }
+    for (; row < n_rows; row++)
+        F(score_row)(plan, input, row, (int8_t *)(start + n_sums), start, out + row * n_outputs);
+    free(memory);
+    return 0;
+}

@@ -1,0 +1,75 @@
+/* Vector types, and intrinsics for what C cannot say: a maximum, and look-ups in registers. */
+#if LANES > 16 || defined(__aarch64__)
+#define SHUFFLES 1
+#else
+#define SHUFFLES 0
+#endif
+#define VECTORS (BLOCK / LANES)
+#define EACH_VECTOR _Pragma("GCC unroll 16") for (int v = 0; v < VECTORS; v++)
+#define Bytes F(Bytes)
+#define Signed F(Signed)
+#define Doubles F(Doubles)
+typedef uint8_t Bytes __attribute__((vector_size(LANES), may_alias));
+typedef int8_t Signed __attribute__((vector_size(LANES), may_alias));
+typedef double Doubles __attribute__((vector_size(LANES), may_alias));
+
+FEATURES INLINE Bytes F(larger)(Bytes a, Bytes b) {
+#if LANES == 64
+    return (Bytes)_mm512_max_epu8((__m512i)a, (__m512i)b);
+#elif LANES == 32
+    return (Bytes)_mm256_max_epu8((__m256i)a, (__m256i)b);
+#elif defined(__x86_64__)
+    return (Bytes)_mm_max_epu8((__m128i)a, (__m128i)b);
+#elif defined(__aarch64__)
+    return (Bytes)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
+#else
+    return b ^ ((a ^ b) & (Bytes)(a > b));
+#endif
+}
+
+/* page[index], for indexes below PAGE. */
+FEATURES INLINE Bytes F(look_up_bytes)(const uint8_t *page, Bytes index) {
+#if LANES == 64
+    __m512i table = _mm512_broadcast_i32x4(_mm_loadu_si128((const __m128i *)page));
+    return (Bytes)_mm512_shuffle_epi8(table, (__m512i)index);
+#elif LANES == 32
+    __m256i table = _mm256_broadcastsi128_si256(_mm_loadu_si128((const __m128i *)page));
+    return (Bytes)_mm256_shuffle_epi8(table, (__m256i)index);
+#elif defined(__aarch64__)
+    return (Bytes)vqtbl1q_u8(vld1q_u8(page), (uint8x16_t)index);
+#else
+#define FOUR(k) page[index[k]], page[index[k + 1]], page[index[k + 2]], page[index[k + 3]]
+    return (Bytes){FOUR(0), FOUR(4), FOUR(8), FOUR(12)};
+#endif
+}
+
+/* table[index], for a table of `size` bytes. */
+FEATURES INLINE Bytes F(translate)(const uint8_t *table, int size, Bytes index) {
+#if SHUFFLES
+    const Bytes within = index % PAGE, page = index - within;
+    Bytes found = F(look_up_bytes)(table, within);
+    for (int first = PAGE; first < size; first += PAGE) {
+        Bytes here = (Bytes)(page == (uint8_t)first);
+        found ^= here & (found ^ F(look_up_bytes)(table + first, within));
+    }
+    return found;
+#else
+    return (void)size, F(look_up_bytes)(table, index);
+#endif
+}
+
+#if LANES == 64
+/* look_up_N(table, index) is table[index % N]. It reads all N entries. */
+FEATURES INLINE __m512d look_up_16(const double *table, __m512i index) {
+    return _mm512_permutex2var_pd(_mm512_loadu_pd(table), index, _mm512_loadu_pd(table + 8));
+}
+#define DEFINE_LOOK_UP(N, HALF)                                                        \
+    FEATURES INLINE __m512d look_up_##N(const double *table, __m512i index) {          \
+        __mmask8 upper = _mm512_test_epi64_mask(index, _mm512_set1_epi64(HALF));       \
+        return _mm512_mask_blend_pd(upper, look_up_##HALF(table, index),               \
+                                    look_up_##HALF(table + HALF, index));              \
+    }
+DEFINE_LOOK_UP(32, 16)
+DEFINE_LOOK_UP(64, 32)
+DEFINE_LOOK_UP(128, 64)
+#endif
