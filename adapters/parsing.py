@@ -50,7 +50,7 @@ def sizes_of(runs: Sequence[Any]) -> Ints:
 
 def joined(runs: Sequence[Any], sizes: Ints, dtype: type, name: str) -> NDArray[Any]:
     """Each tree's list or array of numbers, of the expected size, as one array."""
-    expect(np.array_equal(sizes_of(runs), sizes), f"a tree's {name} has the wrong length")
+    expect(np.array_equal(sizes_of(runs), sizes), f"its {name} has the wrong length")
     if len(runs) and isinstance(runs[0], np.ndarray):
         numbers = np.concatenate(runs)
     else:
@@ -62,5 +62,5 @@ def as_type(numbers: NDArray[Any], dtype: type, name: str) -> NDArray[Any]:
     """The numbers as this type. An integer type must hold them exactly."""
     cast: NDArray[Any] = numbers.astype(dtype, copy=False)
     if cast.dtype.kind != "f" and cast is not numbers:
-        expect(cast == numbers, f"a tree's {name} holds a number that it cannot")
+        expect(cast == numbers, f"its {name} holds a number that it cannot")
     return cast

@@ -91,6 +91,7 @@ def test_a_truncated_file(name):
         (r"objective=multiclass", "objective=novel", "novel"),
         (r"(?s)Tree=2.*end of trees", "end of trees", "last iteration"),
         (r"feature_names=flag ", "feature_names=", "feature_names"),
+        (r"feature_names=flag", "feature_names=fl\0ag", "zero byte"),
         (r"pandas_categorical:.*", "pandas_categorical:[1]", "pandas"),
         (r"version=v4", "version=v4\ntree_sizes=1 2 3 4", "lists 4 trees, but it holds 3"),
         (r"version=v4", "version=v4\ntree_sizes=1 2 3", "tree_sizes"),
@@ -123,6 +124,9 @@ MODEL = "gradient_booster model "
         ("learner_model_param num_feature", "99999999999", "features"),
         ("objective softmax_multiclass_param num_class", "2", "classes"),
         ("feature_names", ["one"], "feature names"),
+        ("objective lambdarank_param", {"ndcg_exp_gain": "0.5"}, "ndcg_exp_gain"),
+        ("objective lambdarank_param", {"lambdarank_unbiased": "1"}, "lacks 'ti"),
+        ("objective tweedie_regression_param", {"tweedie_variance_power": "0.5"}, "power"),
     ],
 )
 def test_inconsistent_xgboost_file(path, value, cause):
@@ -134,6 +138,18 @@ def test_inconsistent_xgboost_file(path, value, cause):
     place[last] = value
     with pytest.raises(ModelError, match=cause):
         load(xgboost.read_bytes(json.dumps(document).encode()))
+
+
+def test_a_setting_that_is_not_a_number():
+    text = lgb.LGBMRegressor(n_estimators=1, objective="huber", **LGB).fit(ROWS, CLASSES)
+    text = text.booster_.model_to_string().replace("[alpha: 0.9]", "[alpha: NaN]")
+    with pytest.raises(ModelError, match="not a number"):
+        lightgbm.read_bytes(text.encode())
+
+
+def test_a_version_out_of_range():
+    with pytest.raises(ModelError, match="version"):
+        xgboost.read_bytes(FILES["json"][1].replace(b'"version":[', b'"version":[99999'))
 
 
 def test_a_cycle_of_xgboost_nodes():

@@ -62,6 +62,7 @@ AFT = {"aft_loss_distribution": "logistic", "aft_loss_distribution_scale": 1.2}
         ("multi:softprob", CLASSES, {"num_class": 3}, "softmax", {}),
         ("multi:softmax", CLASSES, {"num_class": 3}, "softmax", {}),
         ("rank:ndcg", CLASSES, {"ndcg_exp_gain": False}, "ranking", {"gain": "linear"}),
+        ("rank:ndcg", CLASSES, {"lambdarank_unbiased": True}, "ranking", {"gain": "exponential"}),
         ("rank:map", BINARY, {}, "ranking", {"gain": "exponential"}),
         ("rank:pairwise", CLASSES, {}, "ranking", {"gain": "exponential"}),
     ],

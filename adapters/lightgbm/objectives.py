@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 from slimboost.adapters.carrying import no_objective
@@ -54,18 +55,18 @@ def read(line: str, parameters: dict[str, str], n_outputs: int) -> Objective:
     if loss in _SETTINGS:
         ours, theirs = _SETTINGS[loss]
         if theirs in parameters:
-            value = float(parameters[theirs])
+            value = _finite(parameters[theirs])
             params[ours] = [value] if loss == "quantile" else value
         else:
             loss = "custom"  # a guess at the setting would judge the model by the wrong loss
     elif loss == "ranking":
         gains = parameters.get("label_gain")
-        params["gain"] = [float(gain) for gain in gains.split(",")] if gains else "exponential"
+        params["gain"] = [_finite(gain) for gain in gains.split(",")] if gains else "exponential"
 
     classes = tuple(range(max(n_outputs, 2))) if name in ("binary", *_MULTICLASS) else None
     weights: Any = None
     if name == "binary":
-        positive = float(parameters.get("scale_pos_weight", 1))
+        positive = _finite(parameters.get("scale_pos_weight", "1"))
         weights = None if positive == 1 else (1.0, positive)
         weights = "balanced" if parameters.get("is_unbalance") == "1" else weights
     return Objective(
@@ -125,3 +126,8 @@ def parameters_for(line: str, objective: Objective, n_outputs: int) -> dict[str,
 
 def _number(value: float) -> str:
     return repr(float(value)).removesuffix(".0")
+
+
+def _finite(text: str) -> float:
+    expect(math.isfinite(float(text)), "a parameter of its objective is not a number")
+    return float(text)

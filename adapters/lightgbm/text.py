@@ -23,7 +23,11 @@ _DUMP = re.compile(rb'\s*\{\s*"name"\s*:\s*"tree"')
 _PARAMETER = re.compile(r"^\[(\w+): (.*)\]$", re.MULTILINE)
 _LABELS = "pandas_categorical:"
 
-_KEYS = ["Tree", "num_leaves", "num_cat", "split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child", "leaf_value", "leaf_weight", "leaf_count", "cat_boundaries", "cat_threshold", "is_linear"]
+_KEYS = (
+    *("Tree", "num_leaves", "num_cat", "is_linear"),
+    *("split_feature", "split_gain", "threshold", "decision_type", "left_child", "right_child"),
+    *("leaf_value", "leaf_weight", "leaf_count", "cat_boundaries", "cat_threshold"),
+)
 
 #: A tree to write: the text of each line, by its key.
 Tree = dict[bytes, bytes]
@@ -82,6 +86,7 @@ def parse(data: bytes) -> tuple[Sections, TreeLines]:
     end = data.rfind(b"\nend of trees") + 1
     expect(end, "it is cut short, before the end of its trees")
     start = data.find(b"\nTree=", 0, end) + 1 or end
+    expect(data.find(b"\0", 0, start) < 0, "its header holds a zero byte")
     header = dict(line.partition("=")[::2] for line in data[:start].decode().split("\n"))
     spans = _textscan.find_records(data, start, end, tuple(f"{key}=".encode() for key in _KEYS))
     check_limit("trees", len(spans))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 import numpy as np
@@ -50,14 +51,40 @@ _STAND_INS = {
 }
 _SINGLE_OUTPUT = ("cox", "aft", "ranking")
 
+_NUMBER = r"\d+(\.\d*)?([eE][-+]?\d+)?"
+#: What a parameter may be, by the end of its name.
+_FORMS = {
+    ("_normalization", "_unbiased", "_gain"): "[01]|true|false",
+    ("_per_sample", "num_class"): r"[1-9]\d{0,9}",
+    ("_method",): "topk|mean",
+    ("_distribution",): "normal|logistic|extreme",
+    ("_alpha",): rf"[\[(]?{_NUMBER}(, ?{_NUMBER})*[\])]?",
+    ("_power",): r"1(\.\d*)?",
+    ("_norm", "_weight", "_slope", "_scale", "_step"): _NUMBER,
+}
 
-def read(block: dict[str, Any], n_outputs: int) -> Objective:
+
+def checked(block: dict[str, Any]) -> dict[str, Any]:
+    """The block as plain JSON values that XGBoost will take."""
     name = block["name"]
     if name not in _OBJECTIVES:
         raise ModelError(f"XGBoost's objective {name[:40]!r} is unknown. Upgrade slimboost.")
+    key = _OBJECTIVES[name][2]
+    groups = ({key: {}} if key else {}) | {k: v for k, v in block.items() if k.endswith("_param")}
+    settings = {setting: text for group in groups.values() for setting, text in group.items()}
+    for setting, text in settings.items():
+        form = next((form for ends, form in _FORMS.items() if setting.endswith(ends)), ".*")
+        expect(bool(re.fullmatch(form, text, re.ASCII)), f"its {setting[:40]} is malformed")
+    # Unbiased LambdaMART keeps its estimates of position bias here.
+    estimates = ("ti+", "tj-") if settings.get("lambdarank_unbiased") in ("1", "true") else ()
+    return {"name": name} | groups | {k: list(map(float, block[k])) for k in estimates}
+
+
+def read(block: dict[str, Any], n_outputs: int) -> Objective:
+    """The objective in a `checked` block."""
+    name = block["name"]
     loss, link, key = _OBJECTIVES[name]
-    settings = block.get(key, {}) if key else {}
-    expect([isinstance(value, str) for value in settings.values()], "its objective is malformed")
+    settings = block[key] if key else {}
     params: dict[str, Any] = {}
     if loss in _SETTINGS:
         ours, theirs, default = _SETTINGS[loss]

@@ -36,7 +36,8 @@ def read_bytes(data: bytes, stop_at_best: bool | None = None) -> Ensemble:
         n_outputs = max(int(sizes["num_class"]), int(sizes.get("num_target", 1)), 1)
         check_limit("features", n_features)
         check_limit("outputs", n_outputs)
-        recorded = objectives.read(learner["objective"], n_outputs)
+        block = objectives.checked(learner["objective"])
+        recorded = objectives.read(block, n_outputs)
         bias = objectives.base_margin(sizes["base_score"], recorded.link, n_outputs)
 
         model, weights = _unwrap(learner["gradient_booster"])
@@ -55,10 +56,10 @@ def read_bytes(data: bytes, stop_at_best: bool | None = None) -> Ensemble:
             forest = forest.take(np.arange(end))
 
         metadata = {
-            "version": [int(part) for part in content["version"]],
+            "version": joined([content["version"]], np.array([3]), np.uint8, "version").tolist(),
             "attributes": {k: v for k, v in attributes.items() if k not in _STALE_ATTRIBUTES},
             "feature_types": learner.get("feature_types", []),
-            "objective": learner["objective"],
+            "objective": block,
             "base_score": sizes["base_score"],
             "categories": encoder.read_entries(model, n_features),
         }

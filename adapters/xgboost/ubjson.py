@@ -14,7 +14,7 @@ _MARKERS = {dtype: bytes([marker]) for marker, dtype in DTYPES.items()}
 
 
 def dumps(value: Any) -> bytes:
-    """Objects, lists, strings, integers and one-dimensional arrays."""
+    """Objects, lists, strings, numbers and one-dimensional arrays."""
     if isinstance(value, np.ndarray):
         dtype = value.dtype.newbyteorder(">")
         return b"[$%b#%b%b" % (_MARKERS[dtype], _size(value), value.astype(dtype).tobytes())
@@ -24,6 +24,8 @@ def dumps(value: Any) -> bytes:
         return b"{%b}" % b"".join([_sized(key) + dumps(item) for key, item in value.items()])
     if isinstance(value, list):
         return b"[#%b%b" % (_size(value), b"".join(map(dumps, value)))
+    if isinstance(value, float):
+        return b"d" + np.array(value, ">f4").tobytes()
     size = next(size for size in (1, 2, 4, 8) if abs(value) < 1 << 8 * size - 1)
     return _MARKERS[np.dtype(f">i{size}")] + int.to_bytes(value, size, signed=True)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from slimboost import reshape
 from slimboost.adapters import carrying
-from slimboost.adapters.parsing import malformed_as_model_error
+from slimboost.adapters.parsing import expect, malformed_as_model_error
 from slimboost.adapters.splits import Splits
 from slimboost.adapters.xgboost import document, encoder, objectives, trees
 from slimboost.adapters.xgboost.reading import CONVENTIONS
@@ -53,7 +53,10 @@ def write(ensemble: Ensemble, suffix: str = ".ubj") -> bytes:
     scale = objective.scale
     forest = replace(forest, values=forest.values * scale, bias=forest.bias * scale)
     with malformed_as_model_error():  # the metadata may come from a file
-        recorded = objectives.read(metadata["objective"], forest.n_outputs)
+        sizes = {len(metadata["feature_types"]), len(metadata["categories"])}
+        expect(sizes <= {0, len(schema.features)}, "its metadata does not match its features")
+        block = objectives.checked(metadata["objective"])
+        recorded = objectives.read(block, forest.n_outputs)
         # It stays, since a row's base_margin replaces it and further training may state it again.
         base_score = metadata["base_score"]
         margin = objectives.base_margin(base_score, recorded.link, forest.n_outputs)
@@ -80,7 +83,7 @@ def write(ensemble: Ensemble, suffix: str = ".ubj") -> bytes:
             "num_feature": str(len(schema.features)),
             "num_target": str(1 if multiclass else forest.n_outputs),
         },
-        "objective": metadata["objective"],
+        "objective": block,
     }
     return document.compose({"learner": learner, "version": metadata["version"]}, suffix)
 
