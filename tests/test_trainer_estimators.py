@@ -129,7 +129,7 @@ def test_constant_features_a_single_row_and_a_single_class():
 @pytest.mark.parametrize("loss", ["logistic", "exponential", "softmax", "one_vs_all"])
 def test_probabilities_match_the_share_of_each_class(loss):
     X, y = [[0]] * 40 + [[1]] * 40, ["no"] * 30 + ["yes"] * 42 + ["no"] * 8
-    model = classifier(loss=loss, n_estimators=60).fit(X, y)
+    model = classifier(loss=loss, learning_rate=1, l2_regularization=0).fit(X, y)
     np.testing.assert_allclose(
         model.predict_proba([[0], [1]]), [[0.75, 0.25], [0.2, 0.8]], atol=3e-3
     )

@@ -7,6 +7,7 @@ import pytest
 import xgboost
 from trainer_rows import classifier, frame, labels, numbers, regressor
 
+import slimboost
 from slimboost import adapters
 from slimboost.errors import ModelError
 
@@ -61,6 +62,14 @@ def test_stock_libraries_predict_the_same(library, suffix, task, tmp_path):
     )
 
 
+def test_a_loss_that_a_library_lacks_can_be_renamed(tmp_path):
+    X, y = numbers()
+    model = classifier(loss="exponential").fit(X, y > 0)
+    slimboost.load(model, loss="logistic").save(tmp_path / "model.txt", "lightgbm")
+    stock = lightgbm.Booster(model_file=tmp_path / "model.txt").predict(X)
+    np.testing.assert_allclose(stock, model.predict_proba(X)[:, 1])
+
+
 @pytest.mark.parametrize("task", TASKS)
 def test_two_halves_make_a_whole(task):
     X, y = frame()
@@ -95,6 +104,31 @@ def test_new_trees_use_features_that_the_start_left_out():
     X, y = numbers()
     stump = catboost.CatBoostRegressor(1, depth=1, verbose=0, allow_writing_files=False).fit(X, y)
     assert regressor().fit(X, y, init_model=stump).score(X, y) > 0.9
+
+
+def test_a_stand_in_for_missing_values_survives(tmp_path):
+    X, y = numbers()
+    X[X > 1] = -999
+    start = theirs("xgboost", "regression", missing=-999).fit(X, y)
+    model = regressor().fit(X, y, init_model=start)
+    model.ensemble_.save(tmp_path / "more.ubj")
+    stock = xgboost.Booster(model_file=tmp_path / "more.ubj").inplace_predict(X, missing=-999)
+    np.testing.assert_allclose(stock, model.predict(X), atol=1e-5)
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_train_compress_and_boost_further(task, tmp_path):
+    (X, y), (X_new, y_new) = rows_for("catboost"), rows_for("catboost", seed=1)
+    y, held_out = labels(task, y), (X_new, labels(task, y_new))
+    original = ours(task).fit(X, y)
+    small = slimboost.compress(original, X, y, eval_set=held_out, max_trees=2, n_jobs=1).model
+    assert type(small) is type(original) and small.ensemble_.n_trees <= 2
+    further = ours(task).fit(X, y, eval_set=held_out, init_model=small)
+    assert further.score(*held_out) > small.score(*held_out)
+    for library, suffix in LIBRARIES.items():
+        further.ensemble_.save(path := tmp_path / f"more{suffix}", library)
+        expected = further.ensemble_.predict(X_new, raw=True)
+        np.testing.assert_allclose(stock_raw(library, path, X_new), expected, atol=1e-5)
 
 
 def test_no_tree_is_added_if_none_helps():

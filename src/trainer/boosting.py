@@ -46,6 +46,9 @@ class Booster:
     ) -> None:
         self.vocabulary, self.settings, self.n_threads = vocabulary, settings, n_threads
         self.loss, self.link = loss_for(model.objective), model.objective.link
+        self.rate = settings.learning_rate
+        if self.loss.coupling > 1:  # outputs that all step at once overshoot together
+            self.rate = min(self.rate, 1 / self.loss.coupling)
         self.rows = Chunks(sample, n_threads)
         # A statistic of the label may have been computed from these very rows.
         usable = np.array([c.derived is None or c.categorical for c in model.schema.columns])
@@ -93,7 +96,7 @@ class Booster:
             step = step.clip(-_MAX_LOG_STEP, _MAX_LOG_STEP)
         if self.settings.corrected_mean:
             step *= count / (count + 1)
-        values = self.settings.learning_rate * step
+        values = self.rate * step
         self.rows.map(lambda chunk, _: chunk.add_tree(values))
         return _Round(tree, values, gain, count[:, 0].copy(), hessian.sum(axis=1))
 

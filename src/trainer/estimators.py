@@ -34,6 +34,7 @@ class ObliviousBoosting(BaseEstimator):  # type: ignore[misc]
     n_estimators : int, default 400
         The number of trees to add; with an ``eval_set``, the most.
     learning_rate : float, default 0.05
+        For softmax, a rate above 0.5 counts as 0.5.
     max_depth : int, default 6
         From 1 to 12.
     loss : str, default "auto"

@@ -12,6 +12,7 @@ from slimboost.arrays import Floats, offsets
 from slimboost.ensemble import Ensemble, Origin
 from slimboost.errors import DataError
 from slimboost.forest import Forest
+from slimboost.inputs import has_text
 from slimboost.objective import Constraints, Objective
 from slimboost.schema import FIRST_CATEGORY, Column, Conventions, Feature, Schema, Table
 from slimboost.trainer.borders import frequent_categories, quantile_borders
@@ -43,8 +44,8 @@ def opened(model: Ensemble) -> Ensemble:
         for index, feature in enumerate(schema.features)
         if index not in present and feature.kind != "text"
     )
-    # Only the library that trained a model can read its text features.
-    tied = any(feature.kind == "text" for feature in schema.features)
+    # Only the library that trained a model can read its text, or its stand-in for missing values.
+    tied = has_text(schema) or not np.isnan(schema.conventions.missing)
     return replace(
         model,
         schema=replace(schema, columns=schema.columns + added),
