@@ -108,6 +108,18 @@ class Forest:
             **fields,
         )
 
+    def of_constants(self, n_trees: int) -> Forest:
+        """The bias with one-leaf trees of 0, for one output after another: libraries want a tree."""
+        return replace(
+            self.take([]),
+            node_offset=np.zeros(n_trees + 1, dtype=np.int64),
+            leaf_offset=np.arange(n_trees + 1, dtype=np.int64),
+            output=np.arange(n_trees, dtype=np.int32),
+            values=np.zeros((n_trees, self.leaf_width)),
+            count=np.ones(n_trees),
+            weight=np.ones(n_trees),
+        )
+
     @staticmethod
     def concatenate(forests: Sequence[Forest]) -> Forest:
         """The sum of forests of one kind, over the same columns."""

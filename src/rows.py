@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
+
+import numpy as np
 
 from slimboost.arrays import Codes, Floats, Ints
 
@@ -26,7 +29,21 @@ class Rows:
     def __len__(self) -> int:
         return len(self.codes)
 
-    def take(self, index: Ints) -> Rows:
+    @staticmethod
+    def concatenate(parts: Sequence[Rows]) -> Rows:
+        """The rows of all parts, which have the same fields."""
+        names = [field.name for field in fields(Rows) if getattr(parts[0], field.name) is not None]
+        return Rows(**{name: np.concatenate([getattr(p, name) for p in parts]) for name in names})
+
+    def centred(self, scores: Floats) -> Floats:
+        """The scores less their query's weighted mean; as they are, without queries."""
+        if self.query is None:
+            return scores
+        mass = np.maximum(np.bincount(self.query, self.weight), 1e-300)
+        means = [np.bincount(self.query, self.weight * column) / mass for column in scores.T]
+        return scores - np.stack(means, axis=1)[self.query]
+
+    def take(self, index: Ints | slice) -> Rows:
         """The rows at these positions."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         return Rows(**{name: a[index] for name, a in arrays.items() if a is not None})

@@ -1,0 +1,18 @@
+"""The ways to make a smaller forest, one a module."""
+
+from collections.abc import Callable
+
+from slimboost.methods.base import Method, Problem
+from slimboost.methods.l1 import L1
+from slimboost.methods.l1_l2 import L1L2
+from slimboost.methods.l2 import L2
+from slimboost.methods.rebuild import Rebuild
+from slimboost.methods.refit import Refit
+
+METHODS: dict[str, Callable[[Problem], Method]] = {
+    "l1": L1,
+    "l2": L2,
+    "l1+l2": L1L2,
+    "refit": Refit,
+    "rebuild": Rebuild,
+}

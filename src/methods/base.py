@@ -21,6 +21,8 @@ class Size:
 
     trees: int
     leaves: int
+    #: Whether the leaves stand for bytes, so that each tree has a cost of its own.
+    by_bytes: bool = False
 
 
 @dataclass(frozen=True, eq=False)

@@ -49,6 +49,15 @@ cdef int by_key(const void* a, const void* b) noexcept nogil:
     return x.code - y.code if x.key == y.key else (1 if x.key > y.key else -1)
 
 
+cdef bint send_unlisted_left(uint8_t* goes_right, int n_codes) noexcept nogil:
+    """Mirror a categorical split if need be, as a forest's sets demand, and say whether it was."""
+    cdef uint8_t mirrored = goes_right[1]
+    cdef int b
+    for b in range(n_codes):
+        goes_right[b] ^= mirrored
+    return mirrored
+
+
 cdef inline void add_rows(
     const code_t* codes, Py_ssize_t n_columns, const int32_t* start, const int32_t* rows,
     Py_ssize_t n_rows, const int64_t* packed, Py_ssize_t width, int64_t* out,
@@ -348,3 +357,4 @@ cdef class Histograms:
             memset(goes_right, border < 0, n)
             for b in range(found):
                 goes_right[self.ranked[b].code] = b >= split.position
+            send_unlisted_left(goes_right, n)

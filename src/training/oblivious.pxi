@@ -13,12 +13,12 @@ cdef class ObliviousGrower(Histograms):
     cdef uint8_t[::1] proposal
 
     def __init__(self, codes, vocabulary, int width, int max_depth):
-        super().__init__(codes, vocabulary, width, 2 ** max_depth + 1)
+        super().__init__(codes, vocabulary, width, (1 << max_depth) + 1)
         self.max_depth = max_depth
         self.column = np.zeros(max_depth + 1, np.int32)
         self.goes_right = np.zeros((max_depth + 1, self.max_codes), np.uint8)
         self.proposal = np.zeros(self.max_codes, np.uint8)
-        self.begin, self.end = np.zeros((2, 2 ** max_depth), np.int32)
+        self.begin, self.end = np.zeros((2, 1 << max_depth), np.int32)
 
     cdef void recount(self, int bit, Py_ssize_t n_moved, const uint16_t* leaf) noexcept nogil:
         """Move the first rows of `spare` into their leaves' histograms, from across `bit`."""

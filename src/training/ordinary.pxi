@@ -197,6 +197,7 @@ cdef class OrdinaryGrower(Histograms):
             for b in range(n):
                 if bins[b]:
                     goes_right[b] = bins[b] > 0
+            flipped = send_unlisted_left(goes_right, n)
         elif self.kind[chosen] == NUMERIC:
             memset(goes_right + position, 1, n - position)
             goes_right[0] = bins[0] < 0 if flipped else bins[0] > 0

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from slimboost.arrays import Codes, Floats, Ints, offsets
+from slimboost.constraints import column_directions
 from slimboost.forest import Forest
 from slimboost.objective import Constraints
 from slimboost.rules import Rules
@@ -34,11 +35,7 @@ class Vocabulary:
         self.categorical = np.array([column.categorical for column in columns], dtype=bool)
         sets = CATEGORY_SET if rules.category_sets else ONE_CATEGORY
         self.kind = np.where(self.categorical, sets, NUMERIC).astype(np.int8)
-        monotone = constraints.monotone or (0,) * len(schema.features)
-        self.direction = np.array(
-            [0 if c.categorical or c.derived else monotone[c.features[0]] for c in columns],
-            dtype=np.int8,
-        )
+        self.direction = column_directions(schema, constraints)
         self.groups = _group_masks(schema, constraints.interactions or ())
         self.twin = self._twins(rules, model)
 
@@ -85,26 +82,16 @@ class Vocabulary:
         self, trees: Sequence[Tree], values: Sequence[Floats], output: Sequence[int], bias: Floats
     ) -> Forest:
         """The trees as a forest, with its counts, weights and gains still zero."""
-        column, goes_right, left, right = (np.concatenate(part) for part in zip(*trees, strict=True))
+        column, goes_right, left, right = (
+            np.concatenate(part) for part in zip(*trees, strict=True)
+        )
         node_offset = offsets(np.array([len(tree.column) for tree in trees]))
         leaf_offset = offsets(np.array([len(leaves) for leaves in values]))
         leaf_values = np.concatenate(values).astype(np.float64)
         categorical, n_codes = self.categorical[column], self.n_codes[column]
-
-        # A forest's sets never hold the unlisted categories, so such a split is mirrored.
-        mirrored = categorical & (goes_right[:, OTHER] == 1)
-        sides = (goes_right ^ mirrored[:, None]) & (np.arange(self.max_codes) < n_codes[:, None])
-        if self.oblivious:
-            for node in np.flatnonzero(mirrored):
-                t = np.searchsorted(node_offset, node, side="right") - 1
-                leaves = leaf_values[leaf_offset[t] : leaf_offset[t + 1]]
-                leaves[:] = leaves[np.arange(len(leaves)) ^ (1 << (node - node_offset[t]))]
-        else:
-            left, right = np.where(mirrored, right, left), np.where(mirrored, left, right)
-
         set_nodes = np.flatnonzero(categorical)
-        member, code = np.nonzero(sides[set_nodes, FIRST_CATEGORY:])
-        n_right = sides[:, 1:].sum(axis=1, dtype=np.int32)
+        member, code = np.nonzero(goes_right[set_nodes, FIRST_CATEGORY:])
+        n_right = goes_right[:, 1:].sum(axis=1, dtype=np.int32)
         return Forest(
             oblivious=self.oblivious,
             bias=bias,
@@ -113,7 +100,7 @@ class Vocabulary:
             output=np.array(output, dtype=np.int32),
             column=column,
             bin=np.where(categorical, 0, n_codes - 1 - n_right).astype(np.int32),
-            missing_left=sides[np.arange(len(column)), self.twin[column]] == 0,
+            missing_left=goes_right[np.arange(len(column)), self.twin[column]] == 0,
             left=left,
             right=right,
             gain=np.zeros(len(column)),

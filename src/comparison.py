@@ -1,0 +1,109 @@
+"""``compare``: how one model stands against another on the same rows, for release checks."""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from slimboost import adapters, evaluate, inputs, intake
+from slimboost import limits as limit_rules
+from slimboost.ensemble import Ensemble
+from slimboost.errors import ModelError
+from slimboost.judge import Judge
+from slimboost.losses import loss_for
+from slimboost.metrics import resolve_metric
+from slimboost.report import Limits, Report, Summary
+from slimboost.wording import as_text
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """The figures, and a sentence for each limit that they break."""
+
+    report: Report
+    broken: tuple[str, ...]
+
+    def __str__(self) -> str:
+        return "\n".join([as_text(self.report), *(f"Broken: {line}" for line in self.broken)])
+
+
+def compare(
+    original: Any,
+    small: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    metric: str | Callable[..., Any] | None = None,
+    max_loss: float | None = None,
+    min_fidelity: float | None = None,
+    max_trees: int | None = None,
+    max_leaves: int | None = None,
+    max_bytes: int | None = None,
+    n_jobs: int | None = None,
+) -> Comparison:
+    """Measure ``small`` against ``original`` on rows that neither was fitted on.
+
+    The arguments are those of ``compress``, but a limit applies only if it is given.
+    """
+    started = time.perf_counter()
+    limits = Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes)
+    limit_rules.check(limits)
+    before, after, data = adapters.load(original), adapters.load(small), inputs.as_data(X, y)
+    _check_comparable(before, after)
+    loss = loss_for(before.objective)
+    rows = intake.check(before, data, "X").encode(before, n_jobs)
+    judge = Judge(
+        rows, loss, resolve_metric(metric, before.objective), metric is None, True, n_jobs
+    )
+    limit_rules.check_judgeable(limits, judge)
+
+    # The second model reads the rows in its own way, as it would in production.
+    own = intake.check(after, replace(data, y=None), "X")
+    raw = evaluate.predict_raw(after.forest, after.encode(own.table, n_jobs), n_jobs) + own.offset
+    raw *= after.objective.scale / before.objective.scale
+    report = Report(
+        method="compare",
+        before=summarise(before, judge.metric_of(rows.teacher), source=original),
+        after=summarise(after, judge.metric_of(raw), source=small),
+        quality=judge.quality(raw),
+        limits=limits,
+        metric_name=judge.metric.name if judge.metric else loss.metric_name,
+        judged_on=f"{len(rows):,} rows",
+        kept=(),
+        notes=(),
+        seconds=time.perf_counter() - started,
+    )
+    return Comparison(report, limit_rules.broken(limits, report.after, report.quality))
+
+
+def _check_comparable(before: Ensemble, after: Ensemble) -> None:
+    kinds = [
+        (m.forest.n_outputs, m.objective.link, len(m.schema.features)) for m in (before, after)
+    ]
+    if kinds[0] != kinds[1]:
+        first, second = (
+            "{} output(s), the {} link and {} features".format(*kind) for kind in kinds
+        )
+        raise ModelError(f"The models do different jobs: one has {first}, the other {second}.")
+
+
+def summarise(
+    ensemble: Ensemble, metric: float | None, suffix: str | None = None, source: Any = None
+) -> Summary:
+    """A model's size. Its bytes are those of ``source``, if that is its file."""
+    if isinstance(source, str | os.PathLike):
+        n_bytes = Path(source).stat().st_size
+    else:
+        n_bytes = len(adapters.serialise(ensemble, None, suffix))
+    rules, forest = adapters.rules(ensemble), ensemble.forest
+    return Summary(
+        ensemble.origin.library,
+        rules.counted_trees(forest),
+        rules.counted_leaves(forest),
+        n_bytes,
+        metric,
+    )

@@ -1,0 +1,211 @@
+"""``compress``: from a model, rows and limits to a checked result."""
+
+from __future__ import annotations
+
+import time
+import warnings
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from slimboost import adapters
+from slimboost import limits as limit_rules
+from slimboost.comparison import summarise
+from slimboost.constraints import describe
+from slimboost.ensemble import Ensemble
+from slimboost.errors import BudgetError, ModelError
+from slimboost.forest import Forest
+from slimboost.methods import METHODS
+from slimboost.preparation import RandomState, prepare
+from slimboost.progress import progress
+from slimboost.report import Limits, Point, Report, Summary
+from slimboost.result import Evidence, Result
+from slimboost.search import Candidate, Search
+
+
+def compress(
+    model: Any,
+    X: Any,
+    y: Any = None,
+    *,
+    eval_set: Any = None,
+    max_loss: float | None = None,
+    min_fidelity: float | None = None,
+    max_trees: int | None = None,
+    max_leaves: int | None = None,
+    max_bytes: int | None = None,
+    metric: str | Callable[..., Any] | None = None,
+    method: str = "auto",
+    to: str | None = None,
+    suffix: str | None = None,
+    n_jobs: int | None = None,
+    random_state: RandomState = 0,
+    verbose: bool | None = None,
+) -> Result:
+    """Make a smaller model in the same library's format. The inputs are never changed.
+
+    With a size limit, the result is the best model that fits, and a quality limit applies only if
+    given. Without one, it is the model with the fewest trees within both quality limits.
+
+    Parameters
+    ----------
+    model : booster, estimator, Pipeline, path or Ensemble
+    X : array, data frame, sparse matrix, Pool or Data
+        Rows like those that the model will score. They may be its training rows.
+    y : array of shape (n_rows,) or (n_rows, n_targets), optional
+    eval_set : (X, y) or Data, optional
+        Rows that the model was not trained on, to judge by. Without them, part of ``X`` is held
+        out and judged with more caution, so the result is larger.
+    max_loss : float, default 0.01
+        The relative worsening of the metric that is allowed on unseen rows.
+    min_fidelity : float, default 0.95
+        The share of the original's predictions to keep; R² for squared error.
+    max_trees, max_leaves, max_bytes : int, optional
+        Hard limits on the size.
+    metric : str or callable, optional
+        What ``max_loss`` is measured in, if not the model's own loss. Needs an ``eval_set``.
+    method : {"auto", "rebuild", "refit", "l1", "l2", "l1+l2"}
+    to : {"lightgbm", "xgboost", "catboost"}, optional
+        The library of the result, if not the model's.
+    suffix : str, optional
+        The file format that ``max_bytes`` counts, such as ".json". By default that of the model's
+        file, or else the library's usual one.
+    n_jobs : int, optional
+        Threads; by default one for each core. The result does not depend on it.
+    random_state : int, Generator or None
+    verbose : bool, optional
+        Whether to show progress; by default only in terminals and notebooks.
+
+    Raises
+    ------
+    ModelError, DataError, BudgetError
+    """
+    started = time.perf_counter()
+    limits = Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes)
+    limit_rules.check(limits)
+    if method != "auto" and method not in METHODS:
+        raise BudgetError(f"Unknown method {method!r}. Use one of auto, {', '.join(METHODS)}.")
+    original = adapters.load(model)
+    library, suffix = adapters.resolve_format(original, f"model{suffix or ''}", to)
+    moves = library != original.origin.library
+    if moves and method not in ("auto", "rebuild"):
+        raise BudgetError(
+            f"The method {method} keeps the model's own trees. With to=, use rebuild."
+        )
+    adapters.caveats(original, library)  # refuses, before any work, what cannot carry over
+
+    decides = not limit_rules.has_size(limits) or max_loss is not None or min_fidelity is not None
+    prepared = prepare(
+        original,
+        X,
+        y,
+        eval_set,
+        metric=metric,
+        library=library,
+        held_share=0.2 if decides else 0.1,
+        n_jobs=n_jobs,
+        random_state=random_state,
+    )
+    problem, judge, notes = prepared.problem, prepared.judge, list(prepared.notes)
+    limits = limit_rules.with_defaults(limits, judge, prepared.doubtful)
+
+    def count_bytes(forest: Forest) -> int:
+        return len(adapters.serialise(replace(original, forest=forest), library, suffix))
+
+    with progress(verbose) as on_point:
+        search = Search(
+            problem, judge, method, selects=not moves, count_bytes=count_bytes, on_point=on_point
+        )
+        chosen = _choose(search, limits, partial(_size_as_is, original, library, suffix))
+    if chosen is None:
+        quality = judge.quality(judge.rows.teacher)
+        chosen = Candidate(
+            original.forest, Point("original", original.n_trees, original.n_leaves, quality)
+        )
+        notes.append(
+            "The original already fits the limits, so it is the result."
+            if limit_rules.has_size(limits)
+            else "No smaller model was shown to keep the limits, so the result is the original."
+        )
+
+    sample = replace(prepared.table, values=prepared.table.values[:2000])
+    small, raw = replace(original, forest=chosen.forest), judge.scores(chosen.forest)
+    ensemble = adapters.convert(small, library, sample)
+    native = adapters.to_native(ensemble, None if moves else sample)
+    report = Report(
+        method=chosen.point.method,
+        before=summarise(original, judge.metric_of(judge.rows.teacher), source=model),
+        after=summarise(ensemble, judge.metric_of(raw), suffix),
+        quality=chosen.point.quality,
+        limits=limits,
+        metric_name=judge.metric.name if judge.metric else problem.loss.metric_name,
+        judged_on=f"{len(judge.rows):,} rows {'of the eval_set' if judge.unseen else 'held out from X'}",
+        kept=describe(original.schema, problem.constraints),
+        notes=(*notes, *adapters.caveats(small, library)),
+        seconds=time.perf_counter() - started,
+    )
+    tried = [point for point in search.points if point is not chosen.point]
+    frontier = sorted(
+        [*tried, replace(chosen.point, chosen=True)], key=lambda p: (p.method, p.n_leaves)
+    )
+    return Result(
+        native,
+        ensemble,
+        report,
+        tuple(frontier),
+        Evidence(original, small, judge, prepared.table, suffix),
+    )
+
+
+def _size_as_is(original: Ensemble, library: str, suffix: str) -> Summary | None:
+    """The size of the original in the result's format; None if it has no exact form there."""
+    with suppress(ModelError), warnings.catch_warnings(action="ignore"):
+        return summarise(adapters.convert(original, library), None, suffix)
+    return None
+
+
+def _choose(
+    search: Search, limits: Limits, as_is: Callable[[], Summary | None]
+) -> Candidate | None:
+    """The answer to the limits; None if that is the original."""
+    if not limit_rules.has_size(limits):
+        chosen = search.smallest(limits)
+        if chosen is None and not search.selects and as_is() is None:
+            raise BudgetError(
+                "No model of that library was found within the quality limits, and there is no "
+                "exact conversion. Relax max_loss or min_fidelity, or pass more rows."
+            )
+        return chosen
+
+    teacher = search.problem.teacher
+    if teacher.n_trees <= (limits.max_trees or np.inf) and teacher.n_leaves <= (
+        limits.max_leaves or np.inf
+    ):
+        size = as_is()
+        if size is not None and not limit_rules.too_large(limits, size):
+            return None
+    chosen = search.best(limits)
+    if limit_rules.strain(limits, chosen.point.quality) <= 1:
+        return chosen
+    quality, good = chosen.point.quality, search.smallest(limits)
+    forest = teacher if good is None else good.forest
+    rules = search.problem.rules
+    size = Summary("", rules.counted_trees(forest), rules.counted_leaves(forest), 0, None)
+    if good is not None:
+        size = replace(size, n_bytes=search.count_bytes(forest))
+        if not limit_rules.too_large(limits, size):
+            return good
+    cost = (
+        ""
+        if quality.loss is None
+        else f"is {quality.loss:.2%} ± {quality.loss_error:.2%} worse and "
+    )
+    raise BudgetError(
+        f"The size and quality limits cannot both hold. The best model that fits {cost}has a "
+        f"fidelity of {quality.fidelity:.4f}. Keeping the quality takes {size.n_trees:,} trees and "
+        f"{size.n_leaves:,} leaves{f' in {size.n_bytes:,} bytes' if good else ''}. Relax one of the limits."
+    )

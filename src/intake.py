@@ -1,0 +1,175 @@
+"""Checks the user's labels, weights, queries and offsets, and turns ``Data`` into ``Rows``."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from slimboost import evaluate
+from slimboost.arrays import Floats, Ints
+from slimboost.data import Data
+from slimboost.ensemble import Ensemble
+from slimboost.errors import DataError
+from slimboost.losses import loss_for
+from slimboost.rows import Rows
+from slimboost.schema import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """Rows that fit the model, not yet binned. The other fields are those of ``Rows``."""
+
+    table: Table
+    weight: Floats
+    offset: Floats
+    y: Floats | None
+    query: Ints | None
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    def take(self, index: Ints) -> Checked:
+        return Checked(
+            replace(self.table, values=self.table.values[index]),
+            self.weight[index],
+            self.offset[index],
+            None if self.y is None else self.y[index],
+            None if self.query is None else self.query[index],
+        )
+
+    def encode(self, model: Ensemble, n_jobs: int | None) -> Rows:
+        codes = model.encode(self.table, n_jobs)
+        teacher = evaluate.predict_raw(model.forest, codes, n_jobs) + self.offset
+        return Rows(codes, teacher, self.weight, self.offset, self.y, self.query)
+
+
+def check(model: Ensemble, data: Data, name: str) -> Checked:
+    """``data`` matched to the model, less rows of no weight. ``name`` stands in error messages."""
+    try:
+        table = model.table(data.X)
+        n_rows, n_outputs = len(table.values), model.forest.n_outputs
+        if not n_rows:
+            raise DataError("There are no rows. Pass rows like those that the model will score.")
+        y, weight = labels_and_weights(model, data, n_rows)
+        offset = np.broadcast_to(0.0, (n_rows, n_outputs))
+        if data.offset is not None:
+            offset = _offsets(model, _per_row(data.offset, n_rows, "offsets"))
+        checked = Checked(table, weight, offset, y, _queries(model, data.qid, n_rows))
+    except DataError as error:
+        raise DataError(f"{name}: {error}") from None
+    return checked if weight.all() else checked.take(np.flatnonzero(weight))
+
+
+def labels_and_weights(model: Ensemble, data: Data, n_rows: int) -> tuple[Floats | None, Floats]:
+    """The fields ``y`` and ``weight`` of ``Rows``, without reading the features."""
+    y = None if data.y is None else _labels(model, _per_row(data.y, n_rows, "labels"))
+    return y, _weights(data.sample_weight, n_rows) * _class_weights(model, y, n_rows)
+
+
+def _per_row(values: Any, n_rows: int, what: str) -> np.ndarray:
+    array = np.asarray(values)
+    if array.ndim not in (1, 2) or len(array) != n_rows:
+        found = (
+            f"{len(array):,} {what}" if array.ndim in (1, 2) else f"{what} of shape {array.shape}"
+        )
+        raise DataError(f"There are {n_rows:,} rows but {found}. Give one for each row.")
+    return array.reshape(n_rows, -1)
+
+
+def _numbers(array: np.ndarray, what: str) -> Floats:
+    try:
+        numbers = array.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise DataError(f"The {what} must be numbers ({error}).") from None
+    if np.isnan(numbers).any():
+        row = np.argwhere(np.isnan(numbers))[0, 0]
+        raise DataError(f"Among the {what}, row {row} has none (NaN). Fill it in or drop the row.")
+    return numbers
+
+
+def _labels(model: Ensemble, y: np.ndarray) -> Floats:
+    objective = model.objective
+    if objective.classes is not None and y.shape[1] == 1:
+        labels = _class_positions(model, y[:, 0])[:, None]
+    else:
+        labels = _numbers(y, "labels")
+    one_label = objective.loss in ("softmax", "one_vs_all", "quantile", "ranking", "cox")
+    expected = 1 if one_label else model.forest.n_outputs
+    if labels.shape[1] != expected and objective.loss not in ("aft", "custom"):
+        raise DataError(
+            f"The labels have {labels.shape[1]} columns, but the model was trained on {expected}."
+        )
+    if objective.loss in ("softmax", "one_vs_all") and labels.max() >= model.forest.n_outputs:
+        raise DataError(
+            f"The model does not know the label {labels.max():g}: its classes are 0 to "
+            f"{model.forest.n_outputs - 1}. Pass labels in the form that it was trained on."
+        )
+    loss_for(objective).check_labels(labels)
+    return labels
+
+
+def _class_positions(model: Ensemble, y: np.ndarray) -> Floats:
+    classes = model.objective.classes or ()
+    known = {label: position for position, label in enumerate(classes)}
+    labels = y.tolist()
+    try:
+        return np.array([known[label] for label in labels], dtype=np.float64)
+    except (KeyError, TypeError):
+        row = next(i for i, label in enumerate(labels) if not _is_known(label, known))
+    shown = ", ".join(map(repr, classes[:10])) + (", ..." if len(classes) > 10 else "")
+    raise DataError(
+        f"Row {row} has the label {labels[row]!r}, which the model does not know. Its classes are "
+        f"{shown}. Pass labels in the form that it was trained on."
+    )
+
+
+def _is_known(label: Any, known: dict[Any, int]) -> bool:
+    try:
+        return label in known
+    except TypeError:  # pandas' missing value has no truth value
+        return False
+
+
+def _weights(sample_weight: Any, n_rows: int) -> Floats:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weight = _numbers(_per_row(sample_weight, n_rows, "sample weights"), "sample weights")
+    if weight.shape[1] > 1 or not (np.isfinite(weight).all() and weight.min() >= 0 < weight.max()):
+        raise DataError(
+            "sample_weight must hold one finite, non-negative number a row, and not only zeros."
+        )
+    return weight[:, 0]
+
+
+def _class_weights(model: Ensemble, y: Floats | None, n_rows: int) -> Floats:
+    weights = model.objective.class_weights
+    if weights is None or y is None or y.shape[1] > 1:
+        return np.ones(n_rows)
+    label = np.rint(y[:, 0]).astype(np.int64)
+    if weights == "balanced":
+        return np.asarray(n_rows / np.bincount(label)[label] / len(np.unique(label)))
+    return np.asarray(weights, dtype=np.float64)[label]
+
+
+def _offsets(model: Ensemble, array: np.ndarray) -> Floats:
+    offset, bias = _numbers(array, "offsets"), model.forest.bias
+    if offset.shape[1] not in (1, len(bias)) or not np.isfinite(offset).all():
+        raise DataError(
+            f"offset must hold {len(bias)} finite number(s) a row, on the scale of raw scores. "
+            "The logarithm of a zero exposure is not finite: drop such rows."
+        )
+    return offset - bias * model.schema.conventions.offset_replaces_bias
+
+
+def _queries(model: Ensemble, qid: Any, n_rows: int) -> Ints | None:
+    if model.objective.loss != "ranking":
+        return None
+    if qid is None:
+        raise DataError(
+            "The model is a ranker, so each row needs its query: pass Data(X, y, qid=...), "
+            "or --qid on the command line."
+        )
+    ids = _per_row(qid, n_rows, "query ids")[:, 0]
+    return np.unique(ids.astype(str) if ids.dtype == object else ids, return_inverse=True)[1]

@@ -1,0 +1,17 @@
+import numpy as np
+from numpy.typing import NDArray
+
+from slimboost.arrays import Floats, Ints
+
+def curve_keys(
+    ranks: NDArray[np.uint8], feature: Ints, bit: Ints, shift: Ints
+) -> NDArray[np.uint64]: ...
+def mix(
+    values: Floats,
+    base: Ints,
+    partner: Ints,
+    step: Floats,
+    continuous: NDArray[np.uint8],
+    stray: float,
+    seed: int,
+) -> Floats: ...

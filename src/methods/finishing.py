@@ -1,0 +1,64 @@
+"""The first and last step of a refitted forest: its constant, and its statistics and digits."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import replace
+
+import numpy as np
+
+from slimboost.arrays import Floats
+from slimboost.evaluate import leaf_indexes
+from slimboost.forest import Forest
+from slimboost.methods.base import Problem
+from slimboost.training._pruning import split_gains
+from slimboost.training.pruning import level_gains
+
+
+def constant(problem: Problem) -> Forest:
+    """The forest without trees that is closest to the teacher."""
+    train, rules = problem.train, problem.rules
+    bias = problem.loss.closest_constant(train.teacher, train.weight, train.offset)
+    values = np.zeros((0, len(bias) if rules.vector_leaves else 1))
+    return replace(problem.teacher.take([]), oblivious=rules.oblivious, bias=bias, values=values)
+
+
+def finish(problem: Problem, forest: Forest) -> Forest:
+    """The forest with the real rows' counts, weights and gains, and no idle digits."""
+    train = problem.train
+    curvature = problem.loss.divergence_derivatives(train.teacher, train.teacher)[1]
+    curvature = curvature * train.weight[:, None]
+    count, weight, gain = (
+        np.zeros(forest.n_leaves),
+        np.zeros(forest.n_leaves),
+        np.zeros(len(forest.column)),
+    )
+    for t, leaf in enumerate(leaf_indexes(forest, train.codes, problem.n_jobs)):
+        leaves, nodes = (
+            slice(*offset[t : t + 2]) for offset in (forest.leaf_offset, forest.node_offset)
+        )
+        values, output = forest.values[leaves], forest.output[t]
+        own = curvature[:, output : output + forest.leaf_width].mean(axis=1)
+        count[leaves] = np.bincount(leaf, minlength=len(values))
+        weight[leaves] = np.bincount(leaf, own, minlength=len(values))
+        mass = np.broadcast_to(weight[leaves, None], values.shape)
+        if forest.oblivious:
+            gain[nodes] = level_gains(values, mass)
+        else:
+            gain[nodes] = split_gains(forest.left[nodes], forest.right[nodes], values, mass)[0]
+
+    # Rounding keeps the order of the leaves, and moves scores by about 1e-5 of their spread.
+    spread = float(np.std(train.teacher - train.offset, axis=0).min())
+    decimals = 5 - math.floor(math.log10(spread)) if spread > 1e-30 else 30
+    return replace(
+        forest,
+        bias=forest.bias.round(decimals),
+        values=forest.values.round(decimals),
+        count=count,
+        weight=_four_digits(weight),
+        gain=_four_digits(gain),
+    )
+
+
+def _four_digits(numbers: Floats) -> Floats:
+    return np.array([float(f"{number:.4g}") for number in numbers.tolist()])

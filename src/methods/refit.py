@@ -1,0 +1,59 @@
+"""``refit``: choose the trees whose leaves explain most, and refit all their leaves jointly."""
+
+from __future__ import annotations
+
+import heapq
+
+import numpy as np
+
+from slimboost.evaluate import leaf_indexes
+from slimboost.forest import Forest
+from slimboost.methods.base import Problem, Size
+from slimboost.methods.curriculum import Curriculum
+from slimboost.methods.finishing import constant, finish
+from slimboost.methods.reweighting import fits
+from slimboost.methods.student import Student
+from slimboost.training.vocabulary import Vocabulary
+
+_SCORING_ROWS = 8192  #: how many rows the candidates are scored on
+_FITTING_ROWS = 60_000
+
+
+class Refit:
+    """Forward selection. Gains mostly fall as trees are added, so stale ones bound them."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self.vocabulary = Vocabulary(
+            problem.schema, problem.rules, problem.constraints, problem.teacher
+        )
+        self.curriculum = Curriculum(problem, self.vocabulary, np.random.default_rng(problem.seed))
+
+    def fit(self, size: Size) -> Forest:
+        problem, teacher = self.problem, self.problem.teacher
+        self.curriculum.enlarge(_FITTING_ROWS)
+        start = constant(problem)
+        student = Student(
+            problem, self.vocabulary, start, self.curriculum.everything(start, _FITTING_ROWS)
+        )
+        codes, n_leaves = student.rows.codes, np.diff(teacher.leaf_offset).tolist()
+        leaves = leaf_indexes(teacher, codes[:_SCORING_ROWS], problem.n_jobs)
+
+        queue = [(-np.inf, t, -1) for t in range(teacher.n_trees)]
+        chosen: list[int] = []
+        while queue and len(chosen) < size.trees:
+            _, t, scored_at = heapq.heappop(queue)
+            output = int(teacher.output[t])
+            if scored_at < len(chosen):
+                gain = student.gain(leaves[t], n_leaves[t], output)
+                heapq.heappush(queue, (-gain, t, len(chosen)))
+            elif fits(teacher.take([*chosen, t]), size, problem.rules):
+                chosen.append(t)
+                leaf = leaf_indexes(teacher.take([t]), codes, problem.n_jobs)[0]
+                student.add(self.vocabulary.tree(teacher, t), leaf.astype(np.uint16), output)
+                if len(chosen) % (len(chosen) // 16 + 1) == 0:
+                    student.relinearise()
+                    student.backfit(1)
+        student.see(self.curriculum.everything(student.forest(), len(self.curriculum.rows)))
+        student.converge()
+        return finish(problem, student.forest())

@@ -1,0 +1,95 @@
+"""From a model and the user's rows to what the methods work on and what judges them."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from slimboost import adapters, contradictions, holdout, inputs, intake, threads
+from slimboost.constraints import resolve_constraints
+from slimboost.ensemble import Ensemble
+from slimboost.errors import BudgetError
+from slimboost.judge import Judge
+from slimboost.losses import loss_for
+from slimboost.methods.base import Problem
+from slimboost.metrics import resolve_metric
+from slimboost.schema import Table
+
+RandomState = int | np.random.RandomState | np.random.Generator | None
+
+
+@dataclass(frozen=True, eq=False)
+class Prepared:
+    problem: Problem
+    judge: Judge
+    #: The judge's rows, before binning.
+    table: Table
+    #: Where the rows contradict the model file, a sentence each.
+    notes: tuple[str, ...]
+    #: Whether the labels put the model's stated objective in doubt.
+    doubtful: bool
+
+
+def prepare(
+    original: Ensemble,
+    X: Any,
+    y: Any = None,
+    eval_set: Any = None,
+    *,
+    metric: str | Callable[..., Any] | None = None,
+    library: str | None = None,
+    held_share: float = 0.2,
+    n_jobs: int | None = None,
+    random_state: RandomState = 0,
+) -> Prepared:
+    """Check, divide and encode the rows. Without an ``eval_set``, a share of them is held out."""
+    rng, n_threads = np.random.default_rng(random_state), threads.resolve(n_jobs)
+    fitted = intake.check(original, inputs.as_data(X, y), "X")
+    if eval_set is None:
+        fitted, held = holdout.hold_out(fitted, held_share, rng)
+    else:
+        if isinstance(eval_set, list) and len(eval_set) == 1:  # as the libraries' own fit takes it
+            eval_set = eval_set[0]
+        held = intake.check(original, inputs.as_data(eval_set), "eval_set")
+        fitted = holdout.at_most(fitted, holdout.MAX_FITTED, rng)
+        held = holdout.at_most(held, holdout.MAX_JUDGED, rng)
+    if metric is not None and (eval_set is None or held.y is None):
+        raise BudgetError(
+            "A metric is measured on labelled rows that the model has not seen. "
+            "Pass them as eval_set."
+        )
+
+    train, loss = fitted.encode(original, n_threads), loss_for(original.objective)
+    judge = Judge(
+        held.encode(original, n_threads),
+        loss,
+        resolve_metric(metric, original.objective),
+        own_metric=metric is None,
+        unseen=eval_set is not None,
+        n_jobs=n_threads,
+    )
+    mismatch = contradictions.labels_note(loss, train)
+    sentinel = contradictions.sentinel_note(original.schema, fitted.table)
+    notes = tuple(note for note in (mismatch, sentinel) if note)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
+
+    problem = Problem(
+        schema=original.schema,
+        teacher=original.forest,
+        loss=loss,
+        rules=adapters.rules(original, library),
+        constraints=resolve_constraints(original.schema, original.forest, original.constraints),
+        train=replace(train, y=None) if mismatch else train,
+        tuning=judge.rows if judge.unseen and not mismatch else replace(judge.rows, y=None),
+        table=fitted.table,
+        encode=partial(original.encode, n_jobs=n_threads),
+        seed=int(rng.integers(2**32)),
+        n_jobs=n_threads,
+    )
+    return Prepared(problem, judge, held.table, notes, doubtful=mismatch is not None)

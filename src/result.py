@@ -1,0 +1,70 @@
+"""What ``compress`` returns."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from html import escape
+from typing import Any
+
+from slimboost import adapters, wording
+from slimboost.ensemble import Ensemble
+from slimboost.errors import BudgetError
+from slimboost.judge import Judge
+from slimboost.report import Point, Report
+from slimboost.schema import Table
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """What the result was judged on, kept for the plot and the page."""
+
+    original: Ensemble
+    #: The result over the original's columns, before any move to another library.
+    small: Ensemble
+    judge: Judge
+    #: The judge's rows, before binning.
+    table: Table
+    #: The file format whose bytes were counted.
+    suffix: str
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Result:
+    """A smaller model, which the stock library has already reproduced, and its figures."""
+
+    #: The type that came in; for a path, the library's booster.
+    model: Any
+    ensemble: Ensemble
+    report: Report
+    #: Each size that was tried, with its quality.
+    frontier: tuple[Point, ...]
+    _evidence: Evidence = field(repr=False)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the library's own file, atomically. A format that breaks ``max_bytes`` is refused."""
+        library, suffix = adapters.resolve_format(self.ensemble, path, None)
+        limit = self.report.limits.max_bytes
+        if (
+            limit is not None
+            and (size := len(adapters.serialise(self.ensemble, library, suffix))) > limit
+        ):
+            raise BudgetError(
+                f"As {suffix} the model has {size:,} bytes, more than max_bytes = {limit:,}. Save "
+                f"it as {self._evidence.suffix}, or compress it with suffix={suffix!r}."
+            )
+        adapters.save(self.ensemble, path)
+
+    def __repr__(self) -> str:
+        return wording.as_text(self.report)
+
+    def _repr_html_(self) -> str:
+        rows = "".join(
+            f"<tr><th>{escape(what)}</th>{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
+            for what, *cells in wording.table(self.report)
+        )
+        notes = "".join(f"<p>{escape(line)}</p>" for line in wording.sentences(self.report))
+        head = (
+            f"<tr><th>{escape(self.report.method)}</th><th>before</th><th>after</th><th></th></tr>"
+        )
+        return f"<table>{head}{rows}</table>{notes}"

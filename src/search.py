@@ -1,0 +1,188 @@
+"""The search over sizes and methods for the model that the limits ask for."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from slimboost import limits as limit_rules
+from slimboost.errors import BudgetError
+from slimboost.forest import Forest
+from slimboost.judge import Judge
+from slimboost.methods import METHODS
+from slimboost.methods.base import Method, Problem, Size
+from slimboost.methods.finishing import constant
+from slimboost.report import Limits, Point
+
+_UNLIMITED = 2**62
+#: The loss added usually falls as this power of the number of trees.
+_USUAL_DECAY = 0.75
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    forest: Forest
+    point: Point
+
+
+class Search:
+    """Fits and judges candidates, and remembers each one's size and quality."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        judge: Judge,
+        method: str,
+        *,
+        selects: bool,
+        count_bytes: Callable[[Forest], int],
+        on_point: Callable[[Point], None],
+    ) -> None:
+        """``selects`` says whether the result may be made of the teacher's own trees."""
+        self.problem, self.judge, self.method, self.selects = problem, judge, method, selects
+        self.count_bytes, self.on_point = count_bytes, on_point
+        self.points: list[Point] = []
+        self._methods: dict[str, Method] = {}
+        rules, teacher = problem.rules, problem.teacher
+        #: Trees come in multiples of this.
+        self.round = teacher.n_outputs if rules.whole_rounds and not rules.vector_leaves else 1
+        self.n_trees = rules.counted_trees(teacher)
+
+    def smallest(self, limits: Limits) -> Candidate | None:
+        """The fewest trees within the quality limits, if fewer than the teacher's will do."""
+        most = self.n_trees - 1 if self.selects else max(self.n_trees, 100)
+        if self.method != "auto":
+            return self._fewest(self.method, limits, 0, most)
+        if not self.selects:
+            return self._fewest("rebuild", limits, 0, most)
+        # Close to the teacher's size, its own trees are better than any that rows can teach.
+        found = self._fewest(
+            "rebuild", limits, 0, min(max(self.n_trees // 3, 8 * self.round), most)
+        )
+        if found is None:
+            return self._fewest("l1+l2", limits, self.n_trees // 4, most)
+        if self._selection_may_win(found.point.n_trees):
+            fewer = found.point.n_trees - self.round
+            return self._fewest("l1+l2", limits, 0, fewer, first=fewer) or found
+        return found
+
+    def best(self, limits: Limits) -> Candidate:
+        """The best model within the size limits."""
+        trees = min(limits.max_trees or _UNLIMITED, 2 * self.n_trees + self.round)
+        size = Size(trees, limits.max_leaves or _UNLIMITED)
+        if min(size.trees, size.leaves) < self.round:
+            raise BudgetError(
+                f"This model needs a tree for each of its {self.round} outputs, so max_trees and "
+                f"max_leaves must be at least {self.round}."
+            )
+        first = "rebuild" if self.method == "auto" else self.method
+        found = [self._within(first, size, limits.max_bytes)]
+        if (
+            self.method == "auto"
+            and self.selects
+            and self._selection_may_win(found[0].point.n_trees)
+        ):
+            found.append(self._within("l1+l2", size, limits.max_bytes))
+        return min(found, key=lambda candidate: _shortfall(candidate.point))
+
+    def _selection_may_win(self, n_trees: int) -> bool:
+        """Whether most of the teacher may stay, or labels show that it stopped learning early."""
+        judge, loss, rows = self.judge, self.problem.loss, self.judge.rows
+        if 5 * n_trees > self.n_trees:
+            return True
+        if not (judge.measures and loss.pointwise and self.problem.train.y is not None):
+            return False
+        assert judge.metric is not None
+        scores = rows.teacher - rows.offset
+        bolder = rows.teacher + 0.1 * (scores - np.average(scores, axis=0, weights=rows.weight))
+        rise, error = judge.metric.rise(rows, bolder)
+        return rise + error < 0
+
+    def _try(self, method: str, size: Size) -> Candidate:
+        if method not in self._methods:
+            self._methods[method] = METHODS[method](self.problem)
+        return self._judged(method, self._methods[method].fit(size))
+
+    def _judged(self, method: str, forest: Forest) -> Candidate:
+        rules = self.problem.rules
+        if not forest.n_trees:
+            forest = forest.of_constants(self.round)
+        quality = self.judge.quality(self.judge.scores(forest))
+        point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
+        self.points.append(point)
+        self.on_point(point)
+        return Candidate(forest, point)
+
+    def _fewest(
+        self, method: str, limits: Limits, failed: int, most: int, first: int | None = None
+    ) -> Candidate | None:
+        """Close in on the fewest trees above ``failed``, extrapolating along a power law."""
+        low, high = failed // self.round, most // self.round + 1  # both excluded
+        rounds = (first or self.n_trees // 50) // self.round
+        passed, history = None, []
+        while high - low > max(1, 0.06 * high):
+            rounds = min(max(rounds, low + 1), high - 1)
+            candidate = self._try(method, Size(rounds * self.round, _UNLIMITED))
+            strain = limit_rules.strain(limits, candidate.point.quality)
+            if strain <= 1:
+                passed, high = candidate, rounds
+                if strain > 0.96:
+                    break
+            else:
+                low = rounds
+            history.append((math.log(rounds), math.log(min(max(strain, 0.05), 1e6))))
+            rounds = _next_size(history, low, high if passed else None)
+        return passed
+
+    def _within(self, method: str, size: Size, max_bytes: int | None) -> Candidate:
+        """The best fit, with as many leaves as the bytes allow."""
+        if max_bytes is None:
+            return self._try(method, size)
+        nothing = constant(self.problem).of_constants(self.round)
+        floor = self.count_bytes(nothing)
+        if floor > max_bytes:
+            raise BudgetError(
+                f"max_bytes is {max_bytes:,}, but the smallest possible file of this model, one "
+                f"that predicts a constant, has {floor:,} bytes."
+            )
+        teacher = self.problem.teacher
+        leaves, low, high = min(max_bytes - floor, 60 * teacher.n_leaves) / 60, 0, size.leaves + 1
+        fitting, slack = [], 0.01
+        while high - low > 1 and (len(fitting) < 3 and high > 2 * self.round):
+            leaves = min(max(int(leaves), low + 1, self.round), high - 1)
+            candidate = self._try(method, replace(size, leaves=leaves, by_bytes=True))
+            used = max(self.count_bytes(candidate.forest) - floor, 1) / max(max_bytes - floor, 1)
+            if self.count_bytes(candidate.forest) <= max_bytes:
+                fitting.append(candidate)
+                low = leaves
+                if used > 0.95 or (candidate.point.n_leaves < leaves / 2 and leaves > 200):
+                    break
+            else:
+                high, slack = leaves, min(2 * slack, 0.5)
+                if fitting and slack > 0.05:
+                    break
+            leaves *= min((1 - slack) / used, 8)
+        return min(fitting or [self._judged(method, nothing)], key=lambda c: _shortfall(c.point))
+
+
+def _shortfall(point: Point) -> float:
+    quality = point.quality
+    return 1 - quality.fidelity if quality.loss is None else quality.loss
+
+
+def _next_size(history: list[tuple[float, float]], low: int, high: int | None) -> int:
+    """Where the strain should reach 1, given (log size, log strain) so far."""
+    size, strain = history[-1]
+    decay = _USUAL_DECAY
+    if far := [(s, e) for s, e in history if abs(s - size) > 0.25]:
+        other_size, other_strain = min(far, key=lambda point: abs(point[0] - size))
+        decay = min(max((other_strain - strain) / (size - other_size), 0.3), 1.5)
+    step = min(max((strain + 0.02) / decay, -1.5), 1.5)
+    if high is None:
+        return math.ceil(math.exp(size + max(step, 0.04 * len(history))))
+    # Keep clear of the bracket's ends, so that it shrinks even where the curve is ragged.
+    clearance = 0.2 * (high - low)
+    return round(min(max(math.exp(size + step), low + clearance), high - clearance))
