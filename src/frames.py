@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
@@ -83,6 +84,9 @@ class PandasFrame(Frame):
 
 
 def open_frame(frame: Any) -> Frame:
+    arrow = sys.modules.get("pyarrow")
+    if arrow and isinstance(frame, arrow.RecordBatch):
+        frame = arrow.Table.from_batches([frame])
     return PandasFrame(frame) if nw.dependencies.is_pandas_dataframe(frame) else Frame(frame)
 
 

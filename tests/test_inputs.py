@@ -79,6 +79,7 @@ FORMS = {
     "polars categorical": lambda f: pl.from_pandas(plain(f)).cast({"city": pl.Categorical}),
     "polars enum": lambda f: pl.from_pandas(plain(f)).cast({"city": pl.Enum(list("bzca"))}),
     "arrow": lambda f: pa.table(plain(f)),
+    "arrow batch": lambda f: pa.RecordBatch.from_pandas(f),
     "arrow dictionaries": lambda f: pa.concat_tables([pa.table(f[:99]), pa.table(f[99:])]),
     "object array": lambda f: f.to_numpy(),
     "lists": lambda f: f.to_numpy().tolist(),
