@@ -62,7 +62,7 @@ def oblivious(seed, cuts=(-1.5, 0.0, 0.7), width=1):
         output=random.integers(3 // width, size=5, dtype=np.int32),
         column=column,
         bin=random.integers(1, len(cuts) + 1, len(column), np.int32) * (1 - column),
-        missing_left=(random.random(len(column)) < 0.5) | (column == 1),
+        missing_left=random.random(len(column)) < 0.5,
         left=column * 0,
         right=column * 0,
         gain=np.zeros(len(column)),
@@ -154,6 +154,15 @@ def test_xgboost_to_lightgbm_is_exact_even_for_float64(y, params):
         close(converted.to_native().predict(rows), stock(booster, rows, False))
 
 
+def test_missing_categories_that_xgboost_sends_with_the_listed_ones():
+    booster = xgboost(SCORE + 2 * np.isnan(X[:, 3]), max_depth=5)
+    ensemble = load(booster)
+    native, rows = convert(ensemble, "lightgbm").to_native(), portable_rows(ensemble)
+    assert load(native).n_leaves > ensemble.n_leaves
+    close(native.predict(rows), stock(booster, rows))
+    close(native.predict(X, pred_contrib=True).sum(axis=1), stock(booster, X))
+
+
 @pytest.mark.parametrize("library", ["lightgbm", "xgboost"])
 @pytest.mark.parametrize("nan_mode", ["Min", "Max"])
 def test_from_catboost(library, nan_mode):
@@ -191,9 +200,26 @@ def named(name):
     )
 
 
-def missing_with_the_set():
-    ensemble = oblivious(1)
-    return replace(ensemble, forest=replace(ensemble.forest, missing_left=ensemble.forest.bin > 0))
+def missing_with_every_set():
+    """A tree of ten levels, each sending missing categories right with the listed one."""
+    ensemble, depth = oblivious(1), 10
+    nodes = {name: np.zeros(depth, np.int32) for name in ("bin", "left", "right")}
+    leaves = {name: np.zeros(2**depth) for name in ("count", "weight")}
+    forest = replace(
+        ensemble.forest,
+        node_offset=np.array([0, depth]),
+        leaf_offset=np.array([0, 2**depth]),
+        output=np.zeros(1, np.int32),
+        column=np.ones(depth, np.int32),
+        missing_left=np.zeros(depth, bool),
+        gain=np.zeros(depth),
+        set_offset=np.arange(depth + 1),
+        set_codes=np.full(depth, 2, np.int32),
+        values=np.zeros((2**depth, 1)),
+        **nodes,
+        **leaves,
+    )
+    return replace(ensemble, forest=forest)
 
 
 @pytest.mark.parametrize(
@@ -207,7 +233,7 @@ def missing_with_the_set():
         (lambda: named("a\nTree=0"), "lightgbm", "name"),
         (lambda: xgboost(np.c_[SCORE, SCORE], codes=()), "lightgbm", "2 outputs"),
         (lambda: xgb.XGBRegressor(missing=-999, **XGB).fit(X, SCORE), "lightgbm", "-999"),
-        (missing_with_the_set, "lightgbm", r"compress\(\.\.\., to='lightgbm'\)"),
+        (missing_with_every_set, "lightgbm", r"compress\(\.\.\., to='lightgbm'\)"),
     ],
 )
 def test_no_exact_form(make, library, cause):

@@ -10,6 +10,7 @@ import numpy as np
 from slimboost import reshape
 from slimboost.adapters import carrying
 from slimboost.adapters.lightgbm import features, objectives, text
+from slimboost.adapters.lightgbm.guards import with_guards
 from slimboost.adapters.lightgbm.reading import (
     CATEGORICAL,
     DEFAULT_LEFT,
@@ -21,7 +22,6 @@ from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.splits import ZERO_BAND, Splits, float32_around, known_or, split_gains
 from slimboost.arrays import Floats, Ints, offsets, positions_in_runs
 from slimboost.ensemble import Ensemble
-from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.rules import Rules
 
@@ -47,7 +47,7 @@ def caveats(ensemble: Ensemble) -> list[str]:
 
 def write(ensemble: Ensemble, suffix: str = ".txt") -> bytes:
     schema, own = ensemble.schema, ensemble.origin.library == "lightgbm"
-    forest = reshape.to_scalar_leaves(reshape.to_ordinary(ensemble.forest))
+    forest = reshape.to_scalar_leaves(with_guards(reshape.to_ordinary(ensemble.forest)))
     forest = reshape.with_bias(reshape.in_rounds(forest), np.zeros(forest.n_outputs))
     metadata = ensemble.origin.metadata if own else _foreign_metadata(ensemble)
     splits = Splits.of(schema, forest)
@@ -55,11 +55,6 @@ def write(ensemble: Ensemble, suffix: str = ".txt") -> bytes:
         carrying.check_categories(splits, "LightGBM")
     if schema.conventions.precision == "float32":
         splits = replace(splits, threshold=_before_rounding(splits.threshold))
-    if (stray := splits.categorical & ~forest.missing_left).any():
-        raise ModelError(
-            f"A split on {carrying.title(schema, splits.feature[stray][0])} sends missing values "
-            "with its listed categories, which LightGBM cannot. Use compress(..., to='lightgbm')."
-        )
     with malformed_as_model_error():  # the metadata may come from a file
         header, parameters = _describe(ensemble, metadata, set(splits.feature.tolist()))
     sections = Sections(header, parameters, features.label_lists(schema))

@@ -70,7 +70,8 @@ def checked(block: dict[str, Any]) -> dict[str, Any]:
     if name not in _OBJECTIVES:
         raise ModelError(f"XGBoost's objective {name[:40]!r} is unknown. Upgrade slimboost.")
     key = _OBJECTIVES[name][2]
-    groups = ({key: {}} if key else {}) | {k: v for k, v in block.items() if k.endswith("_param")}
+    groups: dict[str, Any] = {key: {}} if key else {}
+    groups |= {k: v for k, v in block.items() if k.endswith("_param")}
     settings = {setting: text for group in groups.values() for setting, text in group.items()}
     for setting, text in settings.items():
         form = next((form for ends, form in _FORMS.items() if setting.endswith(ends)), ".*")
