@@ -155,7 +155,7 @@ def test_xgboost_to_lightgbm_is_exact_even_for_float64(y, params):
 
 
 def test_missing_categories_that_xgboost_sends_with_the_listed_ones():
-    booster = xgboost(SCORE + 2 * np.isnan(X[:, 3]), max_depth=5)
+    booster = xgboost(np.random.default_rng(0).normal(size=len(X)), max_depth=5)
     ensemble = load(booster)
     native, rows = convert(ensemble, "lightgbm").to_native(), portable_rows(ensemble)
     assert load(native).n_leaves > ensemble.n_leaves
