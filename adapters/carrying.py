@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,11 +15,19 @@ from slimboost.adapters.splits import Splits
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
-from slimboost.objective import Objective
+from slimboost.objective import Link, Objective
 from slimboost.schema import Conventions, Schema
 
 #: XGBoost holds a category's code in a float32, and both libraries spend a bit on each lower one.
 _MAX_CATEGORY = 2**24 - 1
+#: By link, the losses that a file may name for one that its library lacks. Predictions are alike.
+_STAND_INS: dict[Link, tuple[str, ...]] = {
+    "identity": ("squared", "custom"),
+    "signed_square": ("squared",),
+    "exp": ("poisson",),
+    "sigmoid": ("logistic", "one_vs_all"),
+    "softmax": ("softmax",),
+}
 
 
 def own_shape(forest: Forest) -> dict[str, Any]:
@@ -64,11 +73,35 @@ def check_categories(splits: Splits, library: str) -> None:
         )
 
 
-def no_objective(objective: Objective, n_outputs: int, library: str) -> ModelError:
-    outputs = f" and {n_outputs} outputs" if n_outputs > 1 else ""
-    return ModelError(
-        f"{library} has no objective with the {objective.loss} loss, the {objective.link} link"
-        f"{outputs}. Keep the model in its own format, or name another loss with load(loss=...)."
+class Naming(NamedTuple):
+    """A library's name for a foreign objective."""
+
+    name: str
+    #: What that name means: the objective itself, or a stand-in with the same predictions.
+    objective: Objective
+    caveats: list[str]
+
+
+def name_objective(
+    objective: Objective,
+    n_outputs: int,
+    library: str,
+    name_for: Callable[[Objective, int], str | None],
+) -> Naming:
+    """By the model's own loss if ``name_for`` knows it, or else by another with the same link."""
+    if name := name_for(objective, n_outputs):
+        return Naming(name, objective, [])
+    for loss in _STAND_INS.get(objective.link, ()):
+        if name := name_for(stand_in := replace(objective, loss=loss, params={}), n_outputs):
+            note = (
+                f"{library} has no {objective.loss} loss for this model, so the file names {name}. "
+                "Predictions are the same; choose a loss if you train further."
+            )
+            return Naming(name, stand_in, [note])
+    outputs = f" to {n_outputs} outputs" if n_outputs > 1 else ""
+    raise ModelError(
+        f"{library} cannot apply the {objective.link} link of this model's {objective.loss} "
+        f"objective{outputs}. Keep the model in its own format."
     )
 
 
@@ -97,7 +130,9 @@ def common_caveats(ensemble: Ensemble, target: Conventions, library: str) -> lis
         )
     classes = objective.classes
     if classes is not None and classes != tuple(range(len(classes))):
-        notes.append(f"{library} knows classes only by their position in {list(classes)}.")
+        notes.append(
+            f"{library}'s booster and files know classes only by their position in {list(classes)}."
+        )
     if objective.threshold != 0.5:
         notes.append(
             f"{library} stores no decision threshold: compare its probability with "

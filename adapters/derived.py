@@ -9,7 +9,7 @@ from slimboost.errors import ModelError
 from slimboost.schema import Table
 
 
-def derive(ensemble: Ensemble, table: Table) -> dict[int, Codes]:
+def derive(ensemble: Ensemble, table: Table, n_jobs: int | None = None) -> dict[int, Codes]:
     """The codes of each derived column, by its index."""
     columns = ensemble.schema.columns
     if all(column.derived is None for column in columns):
@@ -18,7 +18,7 @@ def derive(ensemble: Ensemble, table: Table) -> dict[int, Codes]:
     compute = getattr(adapter(library), "derive", None)
     if compute is None:
         raise ModelError(f"The model is damaged: {library} models have no derived columns.")
-    derived: dict[int, Codes] = compute(ensemble, table)
+    derived: dict[int, Codes] = compute(ensemble, table, n_jobs)
     # The codes come from the metadata and their range from the schema; a file could set both.
     if any(codes.max(initial=0) >= columns[k].n_codes for k, codes in derived.items()):
         raise ModelError("The model is damaged: a derived column has more codes than it declares.")

@@ -1,22 +1,38 @@
-"""What LightGBM's and XGBoost's boosters and scikit-learn wrappers have in common."""
+"""What the libraries' boosters and scikit-learn wrappers have in common."""
 
 from __future__ import annotations
 
 import copy
 import sys
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.schema import Schema, Table
+
+#: How each library's names for its wrappers end.
+Role = Literal["Classifier", "Regressor", "Ranker"]
 
 
 def is_instance(obj: object, library: str, *names: str) -> bool:
     """Whether ``obj`` is of one of the library's classes. Until it is imported, nothing can be."""
     module = sys.modules.get(library)
     return any(isinstance(obj, getattr(module, name, ())) for name in names)
+
+
+def role_of(ensemble: Ensemble) -> Role | None:
+    """The kind of wrapper that predicts as the model's own does; None if it came without one."""
+    wrapper, objective = ensemble.origin.wrapper, ensemble.objective
+    is_booster = is_instance(wrapper, "catboost", "CatBoost") and not hasattr(wrapper, "score")
+    if wrapper is None or is_booster:
+        return None
+    classifies = hasattr(type(wrapper), "predict_proba")
+    if classifies and objective.link in ("sigmoid", "softmax", "step"):
+        return "Classifier"
+    return "Ranker" if objective.loss == "ranking" else "Regressor"
 
 
 def booster_of(estimator: Any) -> Any:

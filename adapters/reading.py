@@ -64,6 +64,7 @@ def load(
         ensemble = _read_file(Path(model), trust_pickle)
     else:
         ensemble = _read_object(model)
+    n_bytes = ensemble.source_bytes
     if missing is not None:
         ensemble = facts.with_missing(ensemble, missing)
     if loss is not None or loss_params is not None:
@@ -75,7 +76,7 @@ def load(
     if class_weights is not None:
         ensemble = facts.with_class_weights(ensemble, class_weights)
     validate(ensemble)
-    return ensemble
+    return ensemble if ensemble.source_bytes == n_bytes else ensemble.with_source_bytes(n_bytes)
 
 
 def _read_object(model: Any) -> Ensemble:
@@ -84,7 +85,8 @@ def _read_object(model: Any) -> Ensemble:
     if pipelines.is_pipeline(model):
         ensemble = _read_object(pipelines.final_step(model))
         steps = pipelines.ending_in(model, "passthrough")
-        return replace(ensemble, origin=replace(ensemble.origin, pipeline=steps))
+        piped = replace(ensemble, origin=replace(ensemble.origin, pipeline=steps))
+        return piped.with_source_bytes(ensemble.source_bytes)
     for adapter in every_adapter():
         if adapter.owns(model):
             return adapter.read_object(model)
@@ -116,7 +118,7 @@ def _read_file(path: Path, trust_pickle: bool) -> Ensemble:
         )
     for adapter in every_adapter():
         if adapter.sniff(data):
-            return adapter.read_bytes(data)
+            return adapter.read_bytes(data).with_source_bytes(len(data))
     raise ModelError(
         f"{path} is {'not a model that slimboost reads' if data else 'empty'}. Expected LightGBM's "
         "text, XGBoost's JSON or UBJSON, CatBoost's .cbm or JSON, or slimboost's JSON, as written "

@@ -8,6 +8,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
+from slimboost.adapters.estimators import Role
 from slimboost.arrays import Floats
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
@@ -40,6 +41,9 @@ class Adapter(Protocol):
 
     def to_native(self, ensemble: Ensemble) -> Any:
         """The type of object that was read, or else the library's booster."""
+
+    def wrapper_for(self, ensemble: Ensemble, role: Role) -> Any:
+        """An ``Origin.wrapper`` for one of the library's models that came from another library."""
 
     def stock_raw(self, data: bytes, ensemble: Ensemble, table: Table) -> Floats:
         """The raw scores, (n_rows, n_outputs), that the library itself gets from these bytes."""

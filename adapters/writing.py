@@ -7,7 +7,7 @@ import warnings
 from dataclasses import replace
 from typing import Any
 
-from slimboost.adapters import pipelines
+from slimboost.adapters import estimators, pipelines
 from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.registry import adapter, resolve_format
 from slimboost.adapters.verification import verify
@@ -53,7 +53,8 @@ def save(
     library, suffix = resolve_format(ensemble, path, format)
     notes = caveats(ensemble, library) + file_caveats(ensemble)
     data = _verified(ensemble, library, suffix, table)
-    _warn(notes)
+    for note in notes:
+        warnings.warn(note, stacklevel=3)
     write_atomically(path, data)
 
 
@@ -75,21 +76,25 @@ def to_native(ensemble: Ensemble, table: Table | None = None) -> Any:
 
 
 def convert(ensemble: Ensemble, library: str, table: Table | None = None) -> Ensemble:
-    """The same model as one of ``library``'s own; ModelError if that cannot be exact."""
+    """The same model as one of ``library``'s own; ModelError if that cannot be exact.
+
+    It is for the caller to pass on the `caveats`.
+    """
     if library == ensemble.origin.library:
         return ensemble
-    notes = caveats(ensemble, library)
+    caveats(ensemble, library)  # refuses what cannot carry over
     target = adapter(library)
     converted = target.read_bytes(_verified(ensemble, library, target.SUFFIXES[0], table))
+    origin, role = ensemble.origin, estimators.role_of(ensemble)
+    wrapper = None if role is None else target.wrapper_for(converted, role)
     # What no file records is still true of the model.
     converted = replace(
         converted,
         objective=replace(converted.objective, class_weights=ensemble.objective.class_weights),
         constraints=ensemble.constraints,
-        origin=replace(converted.origin, pipeline=ensemble.origin.pipeline),
+        origin=replace(converted.origin, wrapper=wrapper, pipeline=origin.pipeline),
     )
     validate(converted)
-    _warn(notes)
     return converted
 
 
@@ -98,8 +103,3 @@ def _verified(ensemble: Ensemble, library: str, suffix: str, table: Table | None
     data = serialise(ensemble, library, suffix)
     verify(ensemble, data, library, table)
     return data
-
-
-def _warn(notes: list[str]) -> None:
-    for note in notes:
-        warnings.warn(note, stacklevel=3)

@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 from slimboost import adapters, evaluate, inputs, intake
@@ -67,8 +65,8 @@ def compare(
     raw *= after.objective.scale / before.objective.scale
     report = Report(
         method="compare",
-        before=summarise(before, judge.metric_of(rows.teacher), source=original),
-        after=summarise(after, judge.metric_of(raw), source=small),
+        before=summarise(before, judge.metric_of(rows.teacher)),
+        after=summarise(after, judge.metric_of(raw)),
         quality=judge.quality(raw),
         limits=limits,
         metric_name=judge.metric.name if judge.metric else loss.metric_name,
@@ -91,13 +89,10 @@ def _check_comparable(before: Ensemble, after: Ensemble) -> None:
         raise ModelError(f"The models do different jobs: one has {first}, the other {second}.")
 
 
-def summarise(
-    ensemble: Ensemble, metric: float | None, suffix: str | None = None, source: Any = None
-) -> Summary:
-    """A model's size. Its bytes are those of ``source``, if that is its file."""
-    if isinstance(source, str | os.PathLike):
-        n_bytes = Path(source).stat().st_size
-    else:
+def summarise(ensemble: Ensemble, metric: float | None, suffix: str | None = None) -> Summary:
+    """A model's size: as it came in, or with ``suffix`` as it would be written in that format."""
+    n_bytes = ensemble.source_bytes
+    if n_bytes is None or suffix is not None:
         n_bytes = len(adapters.serialise(ensemble, None, suffix))
     rules, forest = adapters.rules(ensemble), ensemble.forest
     return Summary(

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import time
-import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -12,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from slimboost import adapters
+from slimboost import adapters, reshape
 from slimboost import limits as limit_rules
 from slimboost.comparison import summarise
 from slimboost.constraints import describe
@@ -114,7 +113,7 @@ def compress(
     limits = limit_rules.with_defaults(limits, judge, prepared.doubtful)
 
     def count_bytes(forest: Forest) -> int:
-        return len(adapters.serialise(replace(original, forest=forest), library, suffix))
+        return len(adapters.serialise(_with_forest(original, forest), library, suffix))
 
     with progress(verbose) as on_point:
         search = Search(
@@ -133,12 +132,12 @@ def compress(
         )
 
     sample = replace(prepared.table, values=prepared.table.values[:2000])
-    small, raw = replace(original, forest=chosen.forest), judge.scores(chosen.forest)
+    small, raw = _with_forest(original, chosen.forest), judge.scores(chosen.forest)
     ensemble = adapters.convert(small, library, sample)
     native = adapters.to_native(ensemble, None if moves else sample)
     report = Report(
         method=chosen.point.method,
-        before=summarise(original, judge.metric_of(judge.rows.teacher), source=model),
+        before=summarise(original, judge.metric_of(judge.rows.teacher)),
         after=summarise(ensemble, judge.metric_of(raw), suffix),
         quality=chosen.point.quality,
         limits=limits,
@@ -161,9 +160,16 @@ def compress(
     )
 
 
+def _with_forest(original: Ensemble, forest: Forest) -> Ensemble:
+    """The original with other trees. A bias that rows' offsets replace must stay as it was."""
+    if original.schema.conventions.offset_replaces_bias:
+        forest = reshape.with_bias(forest, original.forest.bias)
+    return replace(original, forest=forest)
+
+
 def _size_as_is(original: Ensemble, library: str, suffix: str) -> Summary | None:
     """The size of the original in the result's format; None if it has no exact form there."""
-    with suppress(ModelError), warnings.catch_warnings(action="ignore"):
+    with suppress(ModelError):
         return summarise(adapters.convert(original, library), None, suffix)
     return None
 

@@ -44,6 +44,14 @@ class Ensemble:
     objective: Objective
     constraints: Constraints = field(default_factory=Constraints)
     origin: Origin = field(default_factory=Origin)
+    #: The size of the file that it was read from, or that its library would write. ``replace``
+    #: forgets it, so it never describes a changed model.
+    source_bytes: int | None = field(default=None, init=False)
+
+    def with_source_bytes(self, n_bytes: int | None) -> Ensemble:
+        sized = replace(self)
+        object.__setattr__(sized, "source_bytes", n_bytes)
+        return sized
 
     @property
     def n_trees(self) -> int:
@@ -72,7 +80,7 @@ class Ensemble:
         if len(codes) and any(column.derived is not None for column in self.schema.columns):
             from slimboost import adapters
 
-            for column, derived in adapters.derive(self, table).items():
+            for column, derived in adapters.derive(self, table, n_jobs).items():
                 codes[:, column] = derived
         return codes
 

@@ -53,7 +53,8 @@ class Result:
                 f"As {suffix} the model has {size:,} bytes, more than max_bytes = {limit:,}. Save "
                 f"it as {self._evidence.suffix}, or compress it with suffix={suffix!r}."
             )
-        adapters.save(self.ensemble, path)
+        moved = library != self._evidence.original.origin.library  # the rows are in its terms
+        adapters.save(self.ensemble, path, table=None if moved else self._evidence.table)
 
     def __repr__(self) -> str:
         return wording.as_text(self.report)

@@ -172,7 +172,7 @@ def test_from_catboost(library, nan_mode):
     converted, rows = convert(ensemble, library), portable_rows(ensemble)
     assert converted.objective.classes == ("a", "b", "c")
     assert any("position in ['a', 'b', 'c']" in note for note in caveats(ensemble, library))
-    close(stock(converted.to_native(), rows, False), model.predict_proba(rows, thread_count=1))
+    close(converted.to_native().predict_proba(rows), model.predict_proba(rows, thread_count=1))
 
 
 @pytest.mark.parametrize("labels", [("q", "b", "zz", "a"), (7, 3, 5, 4)])
@@ -226,12 +226,11 @@ def missing_with_every_set():
     ("make", "library", "cause"),
     [
         (lambda: lightgbm(zero_as_missing=True), "xgboost", "zero_as_missing"),
-        (lambda: lightgbm(objective="huber"), "xgboost", "huber"),
         (lambda: lightgbm(reg_sqrt=True), "xgboost", "signed_square"),
         (lambda: lgb.train(LGB, lgb.Dataset(*frame(("é", "b", "c"))), 1), "xgboost", "ASCII"),
         (lambda: named("a<b"), "xgboost", "names"),
         (lambda: named("a\nTree=0"), "lightgbm", "name"),
-        (lambda: xgboost(np.c_[SCORE, SCORE], codes=()), "lightgbm", "2 outputs"),
+        (lambda: xgboost(BINARY, objective="binary:hinge"), "lightgbm", "step link"),
         (lambda: xgb.XGBRegressor(missing=-999, **XGB).fit(X, SCORE), "lightgbm", "-999"),
         (missing_with_every_set, "lightgbm", r"compress\(\.\.\., to='lightgbm'\)"),
     ],

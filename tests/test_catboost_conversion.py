@@ -26,7 +26,6 @@ from catboost_models import (
 from numpy.testing import assert_allclose, assert_array_equal
 
 from slimboost import adapters
-from slimboost.adapters import catboost as adapter
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
 
@@ -201,7 +200,9 @@ def test_classifiers_keep_labels_and_probabilities(params, labels, tmp_path):
     converted, _ = convert(model, tmp_path, kind=CatBoostClassifier)
     assert_allclose(converted.predict_proba(rows), model.predict_proba(rows), atol=1e-9)
     assert_array_equal(converted.classes_, model.classes_)
-    assert type(adapter.to_native(adapters.load(model))) is CatBoostClassifier
+    assert (
+        type(adapters.convert(adapters.load(model), "catboost").to_native()) is CatBoostClassifier
+    )
     assert_array_equal(converted.predict(rows).ravel().astype(str), model.predict(rows).astype(str))
 
 
@@ -213,7 +214,7 @@ def test_classifiers_keep_labels_and_probabilities(params, labels, tmp_path):
         ("gamma", "Tweedie:variance_power=2"),
         ("quantile", "Quantile:alpha=0.9"),
         ("huber", "Huber:delta=0.9"),
-        ("fair", None),
+        ("fair", "RMSE"),
     ],
 )
 def test_regressors_keep_their_loss_and_link(objective, loss, tmp_path, capfd):
@@ -222,7 +223,8 @@ def test_regressors_keep_their_loss_and_link(objective, loss, tmp_path, capfd):
     converted, notes = convert(model, tmp_path)
     assert converted.get_params().get("loss_function") == loss
     assert "invalid params" not in "".join(capfd.readouterr())
-    assert (f"no {objective} loss" in notes) == (loss is None)
+    assert (f"no {objective} loss" in notes) == (loss == "RMSE")
+    assert adapters.load(converted).objective.loss == objective.replace("gamma", "tweedie")
     assert_allclose(converted.predict(rows), model.predict(rows), rtol=1e-9)
 
 

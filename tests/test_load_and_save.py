@@ -82,8 +82,7 @@ def test_what_a_conversion_changes_is_announced(models, tmp_path):
     ensemble = adapters.load(models["xgboost"])
     with pytest.warns(UserWarning) as announced:
         ensemble.save(tmp_path / "model.txt", "lightgbm")
-        adapters.convert(ensemble, "lightgbm")
-    assert [str(note.message) for note in announced] == 2 * adapters.caveats(ensemble, "lightgbm")
+    assert [str(note.message) for note in announced] == adapters.caveats(ensemble, "lightgbm")
 
 
 @pytest.mark.parametrize("name", ["small.cbm", "small.json", "small.pkl"])

@@ -62,10 +62,11 @@ def test_stock_libraries_predict_the_same(library, suffix, task, tmp_path):
     )
 
 
-def test_a_loss_that_a_library_lacks_can_be_renamed(tmp_path):
+def test_a_loss_that_a_library_lacks_gets_a_stand_in(tmp_path):
     X, y = numbers()
     model = classifier(loss="exponential").fit(X, y > 0)
-    slimboost.load(model, loss="logistic").save(tmp_path / "model.txt", "lightgbm")
+    with pytest.warns(UserWarning, match="no exponential loss"):
+        model.ensemble_.save(tmp_path / "model.txt", "lightgbm")
     stock = lightgbm.Booster(model_file=tmp_path / "model.txt").predict(X)
     np.testing.assert_allclose(stock, model.predict_proba(X)[:, 1])
 

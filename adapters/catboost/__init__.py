@@ -18,7 +18,7 @@ from slimboost.adapters.catboost.foreign import Conversion
 from slimboost.adapters.catboost.reader import to_ensemble
 from slimboost.adapters.catboost.source import is_foreign, source_of
 from slimboost.adapters.catboost.writer import to_model
-from slimboost.adapters.estimators import is_instance
+from slimboost.adapters.estimators import Role, is_instance
 from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.arrays import Floats
 from slimboost.ensemble import Ensemble
@@ -49,7 +49,8 @@ def read_object(obj: Any) -> Ensemble:
     if not obj.is_fitted():
         raise ModelError(f"This {type(obj).__name__} is not fitted. Call its fit method first.")
     with malformed_as_model_error():
-        return to_ensemble(cbm.decode(obj._serialize_model()), None, _unfitted(obj))
+        data = obj._serialize_model()
+        return to_ensemble(cbm.decode(data), None, _unfitted(obj)).with_source_bytes(len(data))
 
 
 def write(ensemble: Ensemble, suffix: str) -> bytes:
@@ -63,12 +64,20 @@ def to_native(ensemble: Ensemble) -> Any:
         if owns(wrapper):
             model = stock.load_stream(_unfitted(wrapper), data)
         else:
-            model = stock.load_file(getattr(catboost, _class_name(ensemble))(), data)
+            model = stock.load_file(catboost.CatBoost(), data)
         # Fitting fills n_features_in_ and feature_importances_; loading does not.
         model._n_features_in = len(ensemble.schema.features)
         if len(forest.column) and (forest.count.any() or (forest.weight > 0).any()):
             model.get_feature_importance(type="PredictionValuesChange", thread_count=1)
     return model
+
+
+def wrapper_for(ensemble: Ensemble, role: Role) -> Any:
+    if ensemble.objective.link in ("sigmoid", "softmax"):
+        role = "Classifier"  # no other applies these links
+    with stock.library() as catboost:
+        estimator = getattr(catboost, f"CatBoost{role}")()
+        return _unfitted(stock.load_file(estimator, write(ensemble, ".cbm")))
 
 
 def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:
@@ -105,16 +114,6 @@ def rules(ensemble: Ensemble) -> Rules:
 
 def caveats(ensemble: Ensemble) -> list[str]:
     return Conversion(ensemble).caveats() if is_foreign(ensemble) else []
-
-
-def _class_name(ensemble: Ensemble) -> str:
-    """The booster, unless the model came in another library's estimator."""
-    origin, objective = ensemble.origin, ensemble.objective
-    if not hasattr(origin.wrapper, "fit") and origin.pipeline is None:
-        return "CatBoost"
-    if objective.link in ("sigmoid", "softmax"):
-        return "CatBoostClassifier"
-    return "CatBoostRanker" if objective.loss == "ranking" else "CatBoostRegressor"
 
 
 def _unfitted(estimator: Any) -> Any:

@@ -6,6 +6,7 @@ import json
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from slimboost.adapters.carrying import Naming, name_objective, read_notes, write_notes
 from slimboost.adapters.catboost.records import Model, Trees
 from slimboost.adapters.parsing import expect
 from slimboost.ensemble import Ensemble
@@ -15,6 +16,7 @@ from slimboost.objective import Constraints, Link, Objective
 _THRESHOLD = "binclass_probability_threshold"
 #: CatBoost has no such constraints, but the trees of a converted model may obey some.
 _INTERACTIONS = "interaction_constraints"
+_NOTES = "slimboost"
 _LABEL_TYPES: dict[str, type] = {"Boolean": bool, "Integer": int, "Float": float, "String": str}
 
 
@@ -102,7 +104,8 @@ def read_objective(model: Model) -> Objective:
         if data.get("class_weights"):
             weights = tuple(float(data["class_weights"][slot]) for slot in slots)
     threshold = float(model.info.get(_THRESHOLD, 0.5))
-    return Objective(loss.name, loss.link, settings, 1.0, classes, weights, threshold)
+    recorded = Objective(loss.name, loss.link, settings, 1.0, classes, weights, threshold)
+    return read_notes(recorded, model.info.get(_NOTES, ""))
 
 
 def read_constraints(model: Model, n_features: int) -> Constraints:
@@ -157,20 +160,20 @@ def with_constraints(
 
 def foreign_info(ensemble: Ensemble) -> dict[str, str]:
     """The info that gives another library's model its loss, link and labels."""
-    objective = ensemble.objective
-    params: dict[str, Any] = {"flat_params": {}}
-    info = {}
-    if name := foreign_loss(ensemble):
-        given = {
-            setting.theirs: _spell(objective.params[setting.ours])
-            for setting in _LOSSES[name].settings
-            if setting.ours in objective.params
-        }
-        if objective.loss == "gamma":
-            given["variance_power"] = "2"
-        params["loss_function"] = {"type": name, "params": given}
-        listed = ";".join(f"{key}={value}" for key, value in given.items())
-        params["flat_params"]["loss_function"] = f"{name}:{listed}" if listed else name
+    name, objective, stands_in = _naming(ensemble)
+    given = {
+        setting.theirs: _spell(objective.params[setting.ours])
+        for setting in _LOSSES[name].settings
+        if setting.ours in objective.params
+    }
+    if objective.loss == "gamma":
+        given["variance_power"] = "2"
+    listed = ";".join(f"{key}={value}" for key, value in given.items())
+    params: dict[str, Any] = {
+        "flat_params": {"loss_function": f"{name}:{listed}" if listed else name},
+        "loss_function": {"type": name, "params": given},
+    }
+    info = {_NOTES: write_notes(ensemble.objective, objective)} if stands_in else {}
     if objective.classes is not None:
         info["class_params"] = _text(_class_params(objective.classes))
     if isinstance(objective.class_weights, tuple):
@@ -178,45 +181,28 @@ def foreign_info(ensemble: Ensemble) -> dict[str, str]:
         params["flat_params"]["class_weights"] = objective.class_weights
     if objective.threshold != 0.5:
         info[_THRESHOLD] = repr(objective.threshold)
-    if params["flat_params"]:  # CatBoost warns of an empty one
-        info["params"] = _text(params)
-    return info
+    return info | {"params": _text(params)}
 
 
-def foreign_loss(ensemble: Ensemble) -> str | None:
-    """CatBoost's name for the loss, or else for one with the same link, or None."""
-    objective, n_outputs = ensemble.objective, ensemble.forest.n_outputs
-    if objective.link not in ("identity", "exp", "sigmoid", "softmax"):
-        raise ModelError(
-            f"CatBoost cannot apply the {objective.link} link of this model's {objective.loss} "
-            "objective. Compress it within its own library."
-        )
-    if objective.link == "softmax":
-        return "MultiClass"
-    if objective.link == "sigmoid" and objective.classes is not None:
-        return "Logloss" if n_outputs == 1 else "MultiClassOneVsAll"
-    loss = "logistic" if objective.link == "sigmoid" else objective.loss
-    loss = "tweedie" if loss == "gamma" else loss
-    names = [name for name, known in _LOSSES.items() if known.name == loss != "custom"]
-    if not names or (objective.link == "identity" != _LOSSES[names[0]].link):
+def _naming(ensemble: Ensemble) -> Naming:
+    return name_objective(ensemble.objective, ensemble.forest.n_outputs, "CatBoost", _name_for)
+
+
+def _name_for(objective: Objective, n_outputs: int) -> str | None:
+    wanted = ("tweedie" if objective.loss == "gamma" else objective.loss, objective.link)
+    name = next((name for name, known in _LOSSES.items() if known[:2] == wanted), None)
+    if name is None or objective.loss == "custom":
         return None
-    return names[0] if n_outputs == 1 else _FOR_SEVERAL_OUTPUTS.get(names[0])
+    if name == "CrossEntropy" and objective.classes is not None:
+        return "Logloss" if n_outputs == 1 else None
+    return name if n_outputs == 1 or name in _WITH_CLASSES else _FOR_SEVERAL_OUTPUTS.get(name)
 
 
 def objective_caveats(ensemble: Ensemble) -> list[str]:
     """How CatBoost's predictions from a foreign model differ in kind from the original's."""
-    objective, name = ensemble.objective, foreign_loss(ensemble)
+    objective, notes = ensemble.objective, _naming(ensemble).caveats
     foreign_info(ensemble)  # refuses labels that CatBoost cannot hold
-    known = _LOSSES.get(name or "", _Loss("custom"))
-    notes = []
-    if known.name != objective.loss and (objective.loss, name) != ("gamma", "Tweedie"):
-        notes.append(
-            f"CatBoost has no {objective.loss} loss for this model, so the file names "
-            f"{name or 'none'}. Scores are the same; choose a loss if you train further."
-        )
-    if objective.link == "exp" != known.link:
-        notes.append("Pass prediction_type='Exponent' to get the original's predictions.")
-    elif objective.link != "identity":
+    if objective.link != "identity":
         estimator, method = (
             ("CatBoostRegressor", "predict")
             if objective.link == "exp"

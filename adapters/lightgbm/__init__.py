@@ -1,6 +1,6 @@
 """LightGBM's boosters, scikit-learn wrappers and text files."""
 
-from slimboost.adapters.lightgbm.native import owns, read_object, stock_raw, to_native
+from slimboost.adapters.lightgbm.native import owns, read_object, stock_raw, to_native, wrapper_for
 from slimboost.adapters.lightgbm.reading import read_bytes
 from slimboost.adapters.lightgbm.text import sniff
 from slimboost.adapters.lightgbm.writing import caveats, rules, write
@@ -17,5 +17,6 @@ __all__ = [
     "sniff",
     "stock_raw",
     "to_native",
+    "wrapper_for",
     "write",
 ]

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from slimboost.adapters import estimators
+from slimboost.adapters.lightgbm import objectives
 from slimboost.adapters.lightgbm.reading import read_bytes
 from slimboost.adapters.lightgbm.writing import write
 from slimboost.adapters.require import require
@@ -28,7 +29,8 @@ def owns(obj: object) -> bool:
 def read_object(obj: Any) -> Ensemble:
     bare = estimators.is_instance(obj, "lightgbm", "Booster")
     booster = obj if bare else estimators.booster_of(obj)
-    ensemble = read_bytes(booster.model_to_string().encode())  # which stops at best_iteration
+    data = booster.model_to_string().encode()  # which stops at best_iteration
+    ensemble = read_bytes(data)
     params = json.loads(json.dumps(booster.params, default=_plain))
     origin = replace(
         ensemble.origin,
@@ -39,7 +41,7 @@ def read_object(obj: Any) -> Ensemble:
     objective = ensemble.objective
     if estimators.is_instance(obj, "lightgbm", "LGBMClassifier"):
         objective = _with_classes(objective, obj, ensemble.forest.n_outputs)
-    return replace(ensemble, objective=objective, origin=origin)
+    return replace(ensemble, objective=objective, origin=origin).with_source_bytes(len(data))
 
 
 def _plain(value: Any) -> Any:
@@ -77,6 +79,25 @@ def to_native(ensemble: Ensemble) -> Any:
     averaged = [key for key in _BOOSTING if estimator.get_params().get(key) in _AVERAGED]
     estimator.set_params(n_estimators=rounds, **dict.fromkeys(averaged, "gbdt"))
     estimator._best_iteration, estimator._best_score, estimator._evals_result = 0, {}, {}
+    return estimator
+
+
+def wrapper_for(ensemble: Ensemble, role: estimators.Role) -> Any:
+    """LightGBM cannot load a model into a wrapper, so this sets what ``fit`` would."""
+    from sklearn.preprocessing import LabelEncoder
+
+    schema, objective, n_outputs = ensemble.schema, ensemble.objective, ensemble.forest.n_outputs
+    if role == "Classifier" and objective.classes is None and n_outputs > 1:
+        role = "Regressor"  # it has several labels a row, of which a classifier would pick one
+    parameters = objectives.parameters_for(ensemble.origin.metadata["objective"], objective, 1)
+    estimator = getattr(require("lightgbm"), f"LGBM{role}")(**parameters)
+    estimator._n_features = estimator._n_features_in = len(schema.features)
+    estimator._fitted_with_feature_names = schema.features[0].name is not None
+    estimator.fitted_ = True
+    if role == "Classifier":
+        estimator._le = LabelEncoder()
+        estimator._classes = estimator._le.classes_ = np.array(objective.classes or (0, 1))
+        estimator._n_classes = len(estimator._classes)
     return estimator
 
 

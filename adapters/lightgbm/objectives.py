@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from typing import Any
 
-from slimboost.adapters.carrying import no_objective
+from slimboost.adapters.carrying import Naming, name_objective
 from slimboost.adapters.parsing import expect
 from slimboost.errors import ModelError
 from slimboost.objective import Link, Objective
@@ -79,24 +79,32 @@ def read(line: str, parameters: dict[str, str], n_outputs: int) -> Objective:
     )
 
 
-def line_for(objective: Objective, n_outputs: int) -> str:
-    """The objective line that gives a foreign model's predictions."""
+def naming(objective: Objective, n_outputs: int) -> Naming:
+    return name_objective(objective, n_outputs, "LightGBM", _name_for)
+
+
+def _name_for(objective: Objective, n_outputs: int) -> str | None:
     rooted = objective.link == "signed_square"
     wanted = (objective.loss, "identity" if rooted else objective.link)
     name = next((name for name, kind in _OBJECTIVES.items() if kind == wanted), None)
     if name == "binary" and objective.classes is None and objective.scale == 1:
         name = "cross_entropy"
     if (
-        name is None
-        or (name != "custom" and (name in _MULTICLASS) != (n_outputs > 1))
+        (name != "custom" and (name in _MULTICLASS) != (n_outputs > 1))
         or (rooted and name not in _ROOTED)
         or (objective.scale != 1 and name not in _SCALED)
     ):
-        raise no_objective(objective, n_outputs, "LightGBM")
+        return None
+    return name
+
+
+def line_for(objective: Objective, n_outputs: int) -> str:
+    """The objective line that gives a foreign model's predictions."""
+    name = naming(objective, n_outputs).name
     words = [name]
     words += [f"num_class:{n_outputs}"] * (name in _MULTICLASS)
     words += [f"sigmoid:{_number(objective.scale)}"] * (name in _SCALED)
-    return " ".join(words + ["sqrt"] * rooted)
+    return " ".join(words + ["sqrt"] * (objective.link == "signed_square"))
 
 
 def parameters_for(line: str, objective: Objective, n_outputs: int) -> dict[str, str]:

@@ -37,7 +37,8 @@ def caveats(ensemble: Ensemble) -> list[str]:
         return []
     schema = ensemble.schema
     _foreign_metadata(ensemble)
-    notes = carrying.common_caveats(ensemble, features.CONVENTIONS, "LightGBM")
+    notes = objectives.naming(ensemble.objective, ensemble.forest.n_outputs).caveats
+    notes += carrying.common_caveats(ensemble, features.CONVENTIONS, "LightGBM")
     if any(feature.name is not None for feature in schema.features):
         notes.append("LightGBM matches a frame's columns by position: keep the training order.")
     if any((np.abs(c.cuts) <= ZERO_BAND).any() for c in schema.columns if not c.categorical):

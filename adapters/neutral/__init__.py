@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import orjson
 
+from slimboost.adapters.estimators import Role
 from slimboost.adapters.neutral.records import dump, restore
 from slimboost.adapters.registry import FORMATS, adapter
 from slimboost.arrays import Floats
@@ -69,6 +70,10 @@ def to_native(ensemble: Ensemble) -> Any:
     bare = replace(ensemble, origin=replace(ensemble.origin, wrapper=None, pipeline=None))
     wrapper = ensemble.origin.wrapper
     return bare if wrapper is None else _holding(wrapper, bare)
+
+
+def wrapper_for(ensemble: Ensemble, role: Role) -> None:
+    return None
 
 
 def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:

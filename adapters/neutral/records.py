@@ -13,8 +13,8 @@ from slimboost.adapters.neutral.values import decode, encode
 from slimboost.arrays import Bools, Floats, Ints
 from slimboost.validation import FOREST_DTYPES
 
-#: Live objects, which no file holds.
-_LEFT_OUT = ("wrapper", "pipeline")
+#: Live objects, which no file holds, and the size of another file.
+_LEFT_OUT = ("wrapper", "pipeline", "source_bytes")
 _CELL_TYPES: dict[str, set[type]] = {"f": {float, int}, "i": {int}, "b": {bool}}
 
 

@@ -1,7 +1,7 @@
 """XGBoost's boosters, scikit-learn wrappers, and JSON and UBJSON files."""
 
 from slimboost.adapters.xgboost.document import sniff
-from slimboost.adapters.xgboost.native import owns, read_object, stock_raw, to_native
+from slimboost.adapters.xgboost.native import owns, read_object, stock_raw, to_native, wrapper_for
 from slimboost.adapters.xgboost.reading import read_bytes
 from slimboost.adapters.xgboost.writing import caveats, rules, write
 
@@ -17,5 +17,6 @@ __all__ = [
     "sniff",
     "stock_raw",
     "to_native",
+    "wrapper_for",
     "write",
 ]

@@ -46,7 +46,8 @@ def read_object(obj: Any) -> Ensemble:
         metadata=ensemble.origin.metadata | {"params": params},
         wrapper=None if bare else estimators.with_booster(obj, None),
     )
-    return Ensemble(schema, ensemble.forest, objective, constraints, origin)
+    ensemble = Ensemble(schema, ensemble.forest, objective, constraints, origin)
+    return ensemble.with_source_bytes(len(data))
 
 
 def _wrapper_objective(objective: Objective, estimator: Any) -> Objective:
@@ -87,6 +88,12 @@ def to_native(ensemble: Ensemble) -> Any:
         estimator.booster = "gbtree"  # its weights are in the leaves now
     vars(estimator).pop("evals_result_", None)
     return estimator
+
+
+def wrapper_for(ensemble: Ensemble, role: estimators.Role) -> Any:
+    estimator = getattr(require("xgboost"), f"XGB{role}")()
+    estimator.load_model(bytearray(write(ensemble)))
+    return estimators.with_booster(estimator, None)
 
 
 def stock_raw(data: bytes, ensemble: Ensemble, table: Table) -> Floats:

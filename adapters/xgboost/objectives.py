@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from slimboost.adapters.carrying import no_objective
+from slimboost.adapters.carrying import Naming, name_objective
 from slimboost.adapters.parsing import expect
 from slimboost.arrays import Floats
 from slimboost.errors import ModelError
@@ -41,13 +41,6 @@ _SETTINGS = {
     "pseudo_huber": ("delta", "huber_slope", 1.0),
     "tweedie": ("power", "tweedie_variance_power", 1.5),
     "aft": ("sigma", "aft_loss_distribution_scale", 1.0),
-}
-#: Losses that XGBoost lacks, and the one with the same predictions that it records instead.
-_STAND_INS = {
-    ("custom", "identity"): "squared",
-    ("custom", "sigmoid"): "logistic",
-    ("custom", "softmax"): "softmax",
-    ("one_vs_all", "sigmoid"): "logistic",
 }
 _SINGLE_OUTPUT = ("cox", "aft", "ranking")
 
@@ -109,15 +102,22 @@ def read(block: dict[str, Any], n_outputs: int) -> Objective:
     return Objective(loss, link, params, classes=classes, class_weights=weights)
 
 
+def naming(objective: Objective, n_outputs: int) -> Naming:
+    return name_objective(objective, n_outputs, "XGBoost", _name_for)
+
+
+def _name_for(objective: Objective, n_outputs: int) -> str | None:
+    wanted = (objective.loss, objective.link)
+    name = next((name for name, kind in _OBJECTIVES.items() if kind[:2] == wanted), None)
+    if name == "binary:logistic" and objective.classes is None and n_outputs == 1:
+        return "reg:logistic"
+    return None if n_outputs > 1 and objective.loss in _SINGLE_OUTPUT else name
+
+
 def block_for(objective: Objective, n_outputs: int) -> dict[str, Any]:
     """The objective block that gives a foreign model's predictions."""
+    name, objective, _ = naming(objective, n_outputs)
     loss, params = objective.loss, objective.params
-    loss = _STAND_INS.get((loss, objective.link), loss)
-    name = next((n for n, kind in _OBJECTIVES.items() if kind[:2] == (loss, objective.link)), None)
-    if name is None or (n_outputs > 1 and loss in _SINGLE_OUTPUT):
-        raise no_objective(objective, n_outputs, "XGBoost")
-    if name == "binary:logistic" and objective.classes is None and n_outputs == 1:
-        name = "reg:logistic"
     settings: dict[str, Any] = {}
     if loss in _SETTINGS:
         ours, theirs, default = _SETTINGS[loss]

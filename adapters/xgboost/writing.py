@@ -33,7 +33,8 @@ def caveats(ensemble: Ensemble) -> list[str]:
     if ensemble.origin.library == "xgboost":
         return []
     metadata = _foreign_metadata(ensemble)
-    notes = carrying.common_caveats(ensemble, CONVENTIONS, "XGBoost")
+    notes = objectives.naming(ensemble.objective, ensemble.forest.n_outputs).caveats
+    notes += carrying.common_caveats(ensemble, CONVENTIONS, "XGBoost")
     if ensemble.schema.conventions.precision == "float64":
         notes.append("XGBoost rounds values to float32, which can move one across a threshold.")
     if metadata["categories"]:

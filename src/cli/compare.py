@@ -47,7 +47,6 @@ def command(
     import slimboost
     from slimboost import files
     from slimboost.cli import io
-    from slimboost.limits import broken
 
     before = io.load_model(original, facts)
     after = io.load_model(small, {"trust_pickle": facts.get("trust_pickle", False)})
@@ -56,9 +55,6 @@ def command(
     comparison = slimboost.compare(
         before, after, files.read_data(data, before, files.Options(**rows)), **limits, n_jobs=n_jobs
     )
-    # The files are what ships, and they need not be the size that slimboost would write.
-    report = io.with_file_sizes(comparison.report, before=original, after=small)
-    comparison = slimboost.Comparison(report, broken(report.limits, report.after, report.quality))
     io.show(str(comparison), asdict(comparison.report) | {"broken": comparison.broken}, as_json)
     if comparison.broken:
         raise click.exceptions.Exit(1)

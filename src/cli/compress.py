@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from pathlib import Path
 
 import click
@@ -83,7 +82,6 @@ def command(
         random_state=random_state,
         verbose=False if quiet else None,
     )
-    result = replace(result, report=io.with_file_sizes(result.report, before=model))
     result.save(output)
     if report is not None:
         result.save_report(report)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +14,6 @@ from slimboost import adapters
 from slimboost.cli.flags import Flags
 from slimboost.ensemble import Ensemble
 from slimboost.errors import SlimboostError
-from slimboost.report import Report
 
 
 def load_model(path: Path, facts: Flags) -> Ensemble:
@@ -46,14 +44,6 @@ def named_format(output: Path, to: str | None) -> str | None:
     """``--to``, or else the one library that uses the output's suffix."""
     owners = [to] if to else adapters.formats_for(output)
     return owners[0] if len(owners) == 1 else None
-
-
-def with_file_sizes(report: Report, **files: Path) -> Report:
-    """The report with the bytes of the files that hold its ``before`` or ``after``."""
-    for side, path in files.items():
-        summary = replace(getattr(report, side), n_bytes=path.stat().st_size)
-        report = replace(report, **{side: summary})
-    return report
 
 
 def show(text: str, record: Any, as_json: bool) -> None:
