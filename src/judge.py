@@ -56,15 +56,21 @@ class Judge:
     def metric_of(self, raw: Floats) -> float | None:
         return self.metric.score(self.rows, raw) if self.metric and self.measures else None
 
-    def quality(self, raw: Floats) -> Quality:
-        """How these scores, offsets included, compare with the original's."""
+    def quality(self, raw: Floats, imitation: Floats | None = None) -> Quality:
+        """How these scores, offsets included, compare with the original's.
+
+        If labels moved them away from the original on purpose, ``imitation`` is what they were.
+        """
         rows = self.rows
         divergence = self._divergence(raw)
         infidelity, fidelity_error = ratio_of_sums(divergence, self._spread, rows.query)
         labelled = None
         if self.metric is not None and rows.y is not None and (self.unseen or self._base is None):
             labelled = self.metric.rise(rows, raw)
-        estimate = labelled if self._base is None else self._blend(divergence, self._base, labelled)
+        estimate = labelled
+        if self._base is not None:
+            unintended = divergence if imitation is None else self._divergence(imitation)
+            estimate = self._blend(unintended, self._base, labelled)
         measured = labelled if self.unseen else None
         return Quality(
             *(estimate or (None, None)), *(measured or (None, None)), 1 - infidelity, fidelity_error

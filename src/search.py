@@ -12,9 +12,10 @@ from slimboost import limits as limit_rules
 from slimboost.errors import BudgetError
 from slimboost.forest import Forest
 from slimboost.judge import Judge
-from slimboost.methods import METHODS
+from slimboost.methods import IMITATING, METHODS
 from slimboost.methods.base import Method, Problem, Size
 from slimboost.methods.finishing import constant
+from slimboost.methods.sharpening import sharpen
 from slimboost.report import Limits, Point
 
 _UNLIMITED = 2**62
@@ -79,14 +80,14 @@ class Search:
                 f"max_leaves must be at least {self.round}."
             )
         first = "rebuild" if self.method == "auto" else self.method
-        found = [self._within(first, size, limits.max_bytes)]
+        found = [self._within(first, size, limits)]
         if (
             self.method == "auto"
             and self.selects
             and self._selection_may_win(found[0].point.n_trees)
         ):
-            found.append(self._within("l1+l2", size, limits.max_bytes))
-        return min(found, key=lambda candidate: _shortfall(candidate.point))
+            found.append(self._within("l1+l2", size, limits))
+        return min(found, key=lambda candidate: _rank(limits, candidate))
 
     def _selection_may_win(self, n_trees: int) -> bool:
         """Whether most of the teacher may stay, or labels show that it stopped learning early."""
@@ -101,19 +102,24 @@ class Search:
         rise, error = judge.metric.rise(rows, bolder)
         return rise + error < 0
 
-    def _try(self, method: str, size: Size) -> Candidate:
+    def _try(self, method: str, size: Size, limits: Limits) -> Candidate:
         if method not in self._methods:
             self._methods[method] = METHODS[method](self.problem)
-        return self._judged(method, self._methods[method].fit(size))
+        forest = self._methods[method].fit(size)
+        candidates = [self._judged(method, forest)]
+        if method in IMITATING and (sharper := sharpen(self.problem, forest)):
+            candidates.append(self._judged(method, sharper, imitation=forest))
+        best = min(candidates, key=lambda candidate: _rank(limits, candidate))
+        self.points.append(best.point)
+        self.on_point(best.point)
+        return best
 
-    def _judged(self, method: str, forest: Forest) -> Candidate:
-        rules = self.problem.rules
+    def _judged(self, method: str, forest: Forest, imitation: Forest | None = None) -> Candidate:
+        rules, judge = self.problem.rules, self.judge
         if not forest.n_trees:
             forest = forest.of_constants(self.round)
-        quality = self.judge.quality(self.judge.scores(forest))
+        quality = judge.quality(judge.scores(forest), imitation and judge.scores(imitation))
         point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
-        self.points.append(point)
-        self.on_point(point)
         return Candidate(forest, point)
 
     def _fewest(
@@ -125,7 +131,7 @@ class Search:
         passed, history = None, []
         while high - low > max(1, 0.06 * high):
             rounds = min(max(rounds, low + 1), high - 1)
-            candidate = self._try(method, Size(rounds * self.round, _UNLIMITED))
+            candidate = self._try(method, Size(rounds * self.round, _UNLIMITED), limits)
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
                 passed, high = candidate, rounds
@@ -137,10 +143,11 @@ class Search:
             rounds = _next_size(history, low, high if passed else None)
         return passed
 
-    def _within(self, method: str, size: Size, max_bytes: int | None) -> Candidate:
+    def _within(self, method: str, size: Size, limits: Limits) -> Candidate:
         """The best fit, with as many leaves as the bytes allow."""
+        max_bytes = limits.max_bytes
         if max_bytes is None:
-            return self._try(method, size)
+            return self._try(method, size, limits)
         nothing = constant(self.problem).of_constants(self.round)
         floor = self.count_bytes(nothing)
         if floor > max_bytes:
@@ -153,7 +160,7 @@ class Search:
         fitting, slack = [], 0.01
         while high - low > 1 and (len(fitting) < 3 and high > 2 * self.round):
             leaves = min(max(int(leaves), low + 1, self.round), high - 1)
-            candidate = self._try(method, replace(size, leaves=leaves, by_bytes=True))
+            candidate = self._try(method, replace(size, leaves=leaves, by_bytes=True), limits)
             used = max(self.count_bytes(candidate.forest) - floor, 1) / max(max_bytes - floor, 1)
             if self.count_bytes(candidate.forest) <= max_bytes:
                 fitting.append(candidate)
@@ -165,12 +172,14 @@ class Search:
                 if fitting and slack > 0.05:
                     break
             leaves *= min((1 - slack) / used, 8)
-        return min(fitting or [self._judged(method, nothing)], key=lambda c: _shortfall(c.point))
+        return min(fitting or [self._judged(method, nothing)], key=lambda c: _rank(limits, c))
 
 
-def _shortfall(point: Point) -> float:
-    quality = point.quality
-    return 1 - quality.fidelity if quality.loss is None else quality.loss
+def _rank(limits: Limits, candidate: Candidate) -> tuple[float, float]:
+    """Lower is better: first keep the quality limits, then lose the least."""
+    quality = candidate.point.quality
+    lost = 1 - quality.fidelity if quality.loss is None else quality.loss
+    return max(limit_rules.strain(limits, quality), 1), lost
 
 
 def _next_size(history: list[tuple[float, float]], low: int, high: int | None) -> int:

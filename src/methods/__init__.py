@@ -16,3 +16,5 @@ METHODS: dict[str, Callable[[Problem], Method]] = {
     "refit": Refit,
     "rebuild": Rebuild,
 }
+#: The methods that fit the original's scores, and never look at labels.
+IMITATING = ("refit", "rebuild")

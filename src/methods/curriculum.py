@@ -44,7 +44,7 @@ class Curriculum:
             teacher = predict_raw(problem.teacher, codes, problem.n_jobs) + like.offset
             self._made.append(replace(like, codes=self._vocabulary.recode(codes), teacher=teacher))
         # The teacher may have memorised the real rows, so they must not outweigh the others.
-        boost = max(P.real / (1 - P.real) * n_made / len(real), 0) if P.real else 1
+        boost = (P.real / (1 - P.real) if P.real else (len(real) / P.half) ** 2) * n_made / len(real)
         pool = Rows.concatenate([replace(real, weight=real.weight * boost), *self._made])
         self.rows = pool.take(self._rng.permutation(len(pool)))
 

@@ -11,7 +11,7 @@ from slimboost.arrays import Floats
 from slimboost.evaluate import leaf_indexes
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem
-from slimboost.training._pruning import split_gains
+from slimboost.training._nodes import split_gains
 from slimboost.training.pruning import level_gains
 
 
@@ -47,17 +47,17 @@ def finish(problem: Problem, forest: Forest) -> Forest:
         else:
             gain[nodes] = split_gains(forest.left[nodes], forest.right[nodes], values, mass)[0]
 
-    # Rounding keeps the order of the leaves, and moves scores by about 1e-5 of their spread.
-    spread = float(np.std(train.teacher - train.offset, axis=0).min())
-    decimals = 5 - math.floor(math.log10(spread)) if spread > 1e-30 else 30
-    return replace(
-        forest,
-        bias=forest.bias.round(decimals),
-        values=forest.values.round(decimals),
-        count=count,
-        weight=_four_digits(weight),
-        gain=_four_digits(gain),
-    )
+    counted = replace(forest, count=count, weight=_four_digits(weight), gain=_four_digits(gain))
+    return rounded(problem, counted)
+
+
+def rounded(problem: Problem, forest: Forest) -> Forest:
+    """Leaves that move scores by about 1e-5 of their spread, keep their order and print short."""
+    spread = float(np.std(problem.train.teacher - problem.train.offset, axis=0).min())
+    if spread < 1e-12:
+        return forest
+    decimals = 5 - math.floor(math.log10(spread))
+    return replace(forest, bias=forest.bias.round(decimals), values=forest.values.round(decimals))
 
 
 def _four_digits(numbers: Floats) -> Floats:

@@ -32,7 +32,7 @@ class Rebuild:
         n_trees = min(size.trees, max(size.leaves // min(P.lpt, rules.max_leaves), 1))
         if rules.whole_rounds:
             n_trees = max(n_trees // problem.teacher.n_outputs, 1) * problem.teacher.n_outputs
-        n_rows = P.n
+        n_rows = int(max(P.n, P.nreal * len(problem.train), P.nleaf * min(size.leaves, n_trees * rules.max_leaves) ** 1.0 / 2))
         curriculum.enlarge(P.pool)
         start = min(self._earlier, key=lambda f: abs(math.log(f.n_trees / n_trees)), default=None)
         warm = start is not None and 0.6 < start.n_trees / n_trees < 1.7

@@ -23,6 +23,7 @@ from slimboost.methods.base import Problem
 from slimboost.rows import Rows
 from slimboost.training._grow import ObliviousGrower, OrdinaryGrower
 from slimboost.training._leaves import add_values, leaf_sums
+from slimboost.training._nodes import parent_values
 from slimboost.training.pruning import prune, ranked_splits
 from slimboost.training.tree import Tree
 from slimboost.training.vocabulary import Vocabulary
@@ -47,7 +48,8 @@ class Member:
 class Student:
     """Its trees, and their residuals on the rows that it last saw."""
 
-    def __init__(self, problem: Problem, vocabulary: Vocabulary, start: Forest, rows: Rows) -> None:
+    def __init__(self, problem: Problem, vocabulary: Vocabulary, start: Forest, rows: Rows, *, monotone: bool = True) -> None:
+        self._monotone = monotone
         self.problem, self.vocabulary = problem, vocabulary
         self.width = start.n_outputs if problem.rules.vector_leaves else 1
         self.n_groups = start.n_outputs // self.width
@@ -101,10 +103,15 @@ class Student:
         )
         curvature = np.maximum(curvature, 1e-30)
         self._surplus = -gradient / curvature - gap
-        self._residual = self._by_group(gap + self._surplus)
-        weight = curvature * rows.weight[:, None]
+        self.aim(gap + self._surplus, curvature)
+
+    def aim(self, residual: Floats, curvature: Floats, ridge: float = 1) -> None:
+        """Set the sum of squares. ``ridge`` draws each leaf to 0 with the weight of so many rows."""
+        self._residual = self._by_group(residual)
+        weight = curvature * self.rows.weight[:, None]
         self._weight = self._by_group(weight / weight.sum())
-        self._ridge = P.ridge / weight.size
+        self._row = 1 / weight.size  # an average row's weight
+        self._ridge = P.ridge * ridge * self._row
         for member in self.members:
             member.mass = leaf_sums(member.leaf, len(member.values), self._weight[member.output])
 
@@ -144,11 +151,15 @@ class Student:
             leaf_sums(member.leaf, len(member.values), weight, residual)
             + member.mass * member.values
         )
-        mass = member.mass + self._ridge
-        values = sums / mass
+        mass, tree = member.mass + self._ridge, member.tree
+        if self.vocabulary.oblivious:
+            values = sums / mass
+        else:
+            pull = P.hr * self._row
+            parents = parent_values(tree.left, tree.right, sums, member.mass, pull)
+            values = (sums + pull * parents) / (mass + pull)
         if member.constrained is not None:
-            tree = replace(member.constrained, values=values)
-            values = make_monotone(tree, self.vocabulary.direction, mass.sum(axis=1))
+            values = make_monotone(replace(member.constrained, values=values), self.vocabulary.direction, mass.sum(axis=1))
         fitted = (rate * values).astype(np.float32)
         self._shift(member, member.values - fitted)
         member.values = fitted
@@ -189,7 +200,7 @@ class Student:
         )
 
     def _constrained(self, tree: Tree) -> Forest | None:
-        if not self.vocabulary.direction[tree.column].any():
+        if not (self._monotone and self.vocabulary.direction[tree.column].any()):
             return None
         values = np.zeros((self.vocabulary.n_leaves(tree), self.width))
         return self.vocabulary.forest([tree], [values], [0], self.bias)
@@ -265,9 +276,9 @@ class Student:
         min_gain: float,
     ) -> Tree:
         grower = self._grower()
-        grower.load(residual, self._weight[output], self._ridge)
+        grower.load(residual, self._weight[output], P.sr * self._row)
         if isinstance(grower, ObliviousGrower):
-            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
+            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=P.passes)
         else:
             tree = grower.grow(tree, leaf, max_leaves, min_gain)
         self._growers.put(grower)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from slimboost.arrays import Floats, Ints, Reals
-from slimboost.training._pruning import keep_nodes, split_gains
+from slimboost.training._nodes import keep_nodes, split_gains
 from slimboost.training.tree import Tree
 
 
