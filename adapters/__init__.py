@@ -3,11 +3,18 @@
 from slimboost.adapters.derived import derive
 from slimboost.adapters.pipelines import transform
 from slimboost.adapters.reading import load
-from slimboost.adapters.registry import FORMATS, formats_for, resolve_format, suffix_for
+from slimboost.adapters.registry import (
+    FORMATS,
+    formats_for,
+    resolve_format,
+    resolve_target,
+    suffix_for,
+)
 from slimboost.adapters.verification import verify
 from slimboost.adapters.writing import (
     caveats,
     convert,
+    count_bytes,
     file_caveats,
     rules,
     save,
@@ -20,11 +27,13 @@ __all__ = [
     "FORMATS",
     "caveats",
     "convert",
+    "count_bytes",
     "derive",
     "file_caveats",
     "formats_for",
     "load",
     "resolve_format",
+    "resolve_target",
     "rules",
     "save",
     "serialise",

@@ -86,6 +86,16 @@ def resolve_format(
     return library, suffix_for(library, path or "") or fallback
 
 
+def resolve_target(ensemble: Ensemble, to: str | None, suffix: str | None) -> tuple[str, str]:
+    """`resolve_format` for the keywords of ``compress``, which must name what they ask for."""
+    if to is not None and to not in (*FORMATS[1:], ensemble.origin.library):
+        raise ModelError(f"to is {to!r}. Choose a library: {', '.join(FORMATS[1:])}.")
+    library, default = resolve_format(ensemble, None, to)
+    if suffix not in (None, *(known := adapter(library).SUFFIXES)):
+        raise ModelError(f"suffix is {suffix!r}, but {library} files are {' or '.join(known)}.")
+    return library, suffix or default
+
+
 def suffix_for(library: str, path: str | os.PathLike[str]) -> str | None:
     """The path's suffix if it is one of the library's; ModelError if it promises another format."""
     known, suffix = adapter(library).SUFFIXES, Path(path).suffix.lower()

@@ -83,19 +83,31 @@ def convert(ensemble: Ensemble, library: str, table: Table | None = None) -> Ens
     if library == ensemble.origin.library:
         return ensemble
     caveats(ensemble, library)  # refuses what cannot carry over
-    target = adapter(library)
-    converted = target.read_bytes(_verified(ensemble, library, target.SUFFIXES[0], table))
-    origin, role = ensemble.origin, estimators.role_of(ensemble)
+    target, role = adapter(library), estimators.role_of(ensemble)
+    converted = _read_back(
+        ensemble, library, _verified(ensemble, library, target.SUFFIXES[0], table)
+    )
+    validate(converted)
     wrapper = None if role is None else target.wrapper_for(converted, role)
-    # What no file records is still true of the model.
-    converted = replace(
+    origin = replace(converted.origin, wrapper=wrapper, pipeline=ensemble.origin.pipeline)
+    return replace(converted, origin=origin)
+
+
+def count_bytes(ensemble: Ensemble, library: str, suffix: str) -> int:
+    """The size of the file that `convert` and then `save` would write, without their checks."""
+    if library != ensemble.origin.library:  # a conversion may round, and so change the digits
+        ensemble = _read_back(ensemble, library, serialise(ensemble, library))
+    return len(serialise(ensemble, library, suffix))
+
+
+def _read_back(ensemble: Ensemble, library: str, data: bytes) -> Ensemble:
+    """The model in ``data``, with what no file records but is still true of it."""
+    converted = adapter(library).read_bytes(data)
+    return replace(
         converted,
         objective=replace(converted.objective, class_weights=ensemble.objective.class_weights),
         constraints=ensemble.constraints,
-        origin=replace(converted.origin, wrapper=wrapper, pipeline=origin.pipeline),
     )
-    validate(converted)
-    return converted
 
 
 def _verified(ensemble: Ensemble, library: str, suffix: str, table: Table | None) -> bytes:
