@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
-from slimboost import adapters, evaluate, inputs, intake
+from slimboost import adapters, holdout, inputs
 from slimboost import limits as limit_rules
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
@@ -15,6 +15,9 @@ from slimboost.judge import Judge
 from slimboost.losses import loss_for
 from slimboost.metrics import resolve_metric
 from slimboost.report import Limits, Report, Summary
+from slimboost.streaming.batch import Reader
+from slimboost.streaming.census import Census
+from slimboost.streaming.sources import open_stream
 from slimboost.wording import as_text
 
 
@@ -53,26 +56,26 @@ def compare(
     before, after, data = adapters.load(original), adapters.load(small), inputs.as_data(X, y)
     _check_comparable(before, after)
     loss = loss_for(before.objective)
-    rows = intake.check(before, data, "X").encode(before, n_jobs)
+    # The second model reads the rows in its own way, as it would in production.
+    stream = open_stream(data, Reader(before, 0, "X", n_jobs, rival=after))
+    sample = stream.sample(holdout.MAX_JUDGED, favours_rare=not callable(metric))
+    rows = sample.rows().encode(before, n_jobs)
     judge = Judge(
         rows, loss, resolve_metric(metric, before.objective), metric is None, True, n_jobs
     )
     limit_rules.check_judgeable(limits, judge)
 
-    # The second model reads the rows in its own way, as it would in production.
-    own = intake.check(after, replace(data, y=None), "X")
-    raw = evaluate.predict_raw(after.forest, after.encode(own.table, n_jobs), n_jobs) + own.offset
-    raw *= after.objective.scale / before.objective.scale
+    verdict = Census(stream, sample, judge).verdict()
     report = Report(
         method="compare",
-        before=summarise(before, judge.metric_of(rows.teacher)),
-        after=summarise(after, judge.metric_of(raw)),
-        quality=judge.quality(raw),
+        before=summarise(before, verdict.before),
+        after=summarise(after, verdict.after),
+        quality=verdict.quality,
         limits=limits,
         metric_name=judge.metric.name if judge.metric else loss.metric_name,
-        judged_on=f"{len(rows):,} rows",
+        judged_on=f"{verdict.n_rows:,} rows",
         kept=(),
-        notes=(),
+        notes=verdict.notes,
         seconds=time.perf_counter() - started,
     )
     return Comparison(report, limit_rules.broken(limits, report.after, report.quality))
@@ -87,6 +90,10 @@ def _check_comparable(before: Ensemble, after: Ensemble) -> None:
             "{} output(s), the {} link and {} features".format(*kind) for kind in kinds
         )
         raise ModelError(f"The models do different jobs: one has {first}, the other {second}.")
+    # Some files know classes only by position, and those may stand for any.
+    named = [c for m in (before, after) if (c := m.objective.classes) and c != (*range(len(c)),)]
+    if len(set(named)) > 1:
+        raise ModelError(f"The models have different classes: {named[0]} and {named[1]}.")
 
 
 def summarise(ensemble: Ensemble, metric: float | None, suffix: str | None = None) -> Summary:

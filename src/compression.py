@@ -24,6 +24,7 @@ from slimboost.progress import progress
 from slimboost.report import Limits, Point, Report, Summary
 from slimboost.result import Evidence, Result
 from slimboost.search import Candidate, Search
+from slimboost.streaming.confirmation import confirmed
 
 
 def compress(
@@ -53,10 +54,12 @@ def compress(
     Parameters
     ----------
     model : booster, estimator, Pipeline, path or Ensemble
-    X : array, data frame, sparse matrix, Pool or Data
-        Rows like those that the model will score. They may be its training rows.
+    X : array, data frame, sparse matrix, Pool, Dask DataFrame, path or Data
+        Rows like those that the model will score. They may be its training rows. A path names a
+        data file, a folder or a pattern, and may hold more rows than memory does.
     y : array of shape (n_rows,) or (n_rows, n_targets), optional
-    eval_set : (X, y) or Data, optional
+        For a path or a Dask DataFrame, the name of a column.
+    eval_set : (X, y), Data, Dask DataFrame or path, optional
         Rows that the model was not trained on, to judge by. Without them, part of ``X`` is held
         out and judged with more caution, so the result is larger.
     max_loss : float, default 0.01
@@ -89,7 +92,7 @@ def compress(
     if method != "auto" and method not in METHODS:
         raise BudgetError(f"Unknown method {method!r}. Use one of auto, {', '.join(METHODS)}.")
     original = adapters.load(model)
-    library, suffix = adapters.resolve_format(original, f"model{suffix or ''}", to)
+    library, suffix = adapters.resolve_target(original, to, suffix)
     moves = library != original.origin.library
     if moves and method not in ("auto", "rebuild"):
         raise BudgetError(
@@ -104,6 +107,7 @@ def compress(
         y,
         eval_set,
         metric=metric,
+        needs_loss=max_loss is not None,
         library=library,
         held_share=0.2 if decides else 0.1,
         n_jobs=n_jobs,
@@ -113,13 +117,14 @@ def compress(
     limits = limit_rules.with_defaults(limits, judge, prepared.doubtful)
 
     def count_bytes(forest: Forest) -> int:
-        return len(adapters.serialise(_with_forest(original, forest), library, suffix))
+        return adapters.count_bytes(_with_forest(original, forest), library, suffix)
 
     with progress(verbose) as on_point:
         search = Search(
             problem, judge, method, selects=not moves, count_bytes=count_bytes, on_point=on_point
         )
-        chosen = _choose(search, limits, partial(_size_as_is, original, library, suffix))
+        choose = partial(_choose, search, as_is=partial(_size_as_is, original, library, suffix))
+        chosen, verdict = confirmed(choose, limits, prepared.census)
     if chosen is None:
         quality = judge.quality(judge.rows.teacher)
         chosen = Candidate(
@@ -132,19 +137,19 @@ def compress(
         )
 
     sample = replace(prepared.table, values=prepared.table.values[:2000])
-    small, raw = _with_forest(original, chosen.forest), judge.scores(chosen.forest)
+    small = _with_forest(original, chosen.forest)
     ensemble = adapters.convert(small, library, sample)
     native = adapters.to_native(ensemble, None if moves else sample)
     report = Report(
         method=chosen.point.method,
-        before=summarise(original, judge.metric_of(judge.rows.teacher)),
-        after=summarise(ensemble, judge.metric_of(raw), suffix),
-        quality=chosen.point.quality,
+        before=summarise(original, verdict.before),
+        after=summarise(ensemble, verdict.after, suffix),
+        quality=verdict.quality,
         limits=limits,
         metric_name=judge.metric.name if judge.metric else problem.loss.metric_name,
-        judged_on=f"{len(judge.rows):,} rows {'of the eval_set' if judge.unseen else 'held out from X'}",
+        judged_on=f"{verdict.n_rows:,} rows {'of the eval_set' if judge.unseen else 'held out from X'}",
         kept=describe(original.schema, problem.constraints),
-        notes=(*notes, *adapters.caveats(small, library)),
+        notes=(*notes, *verdict.notes, *adapters.caveats(small, library)),
         seconds=time.perf_counter() - started,
     )
     tried = [point for point in search.points if point is not chosen.point]

@@ -10,6 +10,8 @@ from typing import Any
 class Data:
     """Rows with their extras. Accepted as ``X`` and as ``eval_set``, in place of plain arrays.
 
+    If ``X`` is a path or a Dask DataFrame, the others are the names of its columns.
+
     Parameters
     ----------
     X : array, data frame, sparse matrix or Pool of shape (n_rows, n_features)
@@ -27,3 +29,8 @@ class Data:
     sample_weight: Any = None
     qid: Any = None
     offset: Any = None
+
+    @property
+    def extras(self) -> dict[str, Any]:
+        """The fields beside ``X`` that were given."""
+        return {name: v for name, v in vars(self).items() if name != "X" and v is not None}

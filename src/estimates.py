@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+import operator
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 
 import numpy as np
 
@@ -15,6 +16,40 @@ from slimboost.orderings import Statistic
 from slimboost.rows import Rows
 
 
+@dataclass(frozen=True)
+class Sums:
+    """All that `ratio_of_sums` needs of a numerator a and a denominator b. Batches add up."""
+
+    n: int
+    a: float
+    b: float
+    aa: float
+    ab: float
+    bb: float
+    #: The total weight, where the sums are to become means.
+    weight: float = 0.0
+
+    @staticmethod
+    def of(a: Floats, b: Floats, unit: Ints | None = None) -> Sums:
+        if unit is not None:
+            unit = np.unique(unit, return_inverse=True)[1]
+            a, b = (np.bincount(unit, x).astype(float) for x in (a, b))
+        with np.errstate(all="ignore"):
+            return Sums(len(a), *(float(x.sum()) for x in (a, b, a * a, a * b, b * b)))
+
+    def __add__(self, other: Sums) -> Sums:
+        return Sums(*map(operator.add, astuple(self), astuple(other)))
+
+    def ratio(self) -> tuple[float, float]:
+        ratio = _relative(self.a, self.b)
+        if self.b == 0 or not math.isfinite(ratio):
+            return ratio, 0.0
+        spread = self.aa - 2 * ratio * self.ab + ratio * ratio * self.bb
+        if self.n < 2 or not math.isfinite(spread):
+            return ratio, math.inf
+        return ratio, math.sqrt(max(spread, 0) * self.n / (self.n - 1)) / abs(self.b)
+
+
 def ratio_of_sums(
     numerator: Floats, denominator: Floats, unit: Ints | None = None
 ) -> tuple[float, float]:
@@ -22,19 +57,7 @@ def ratio_of_sums(
 
     Rows of one ``unit`` count as one observation. With a single observation the error is infinite.
     """
-    if unit is not None:
-        unit = np.unique(unit, return_inverse=True)[1]
-        numerator, denominator = (
-            np.bincount(unit, a).astype(float) for a in (numerator, denominator)
-        )
-    total, n = float(denominator.sum()), len(numerator)
-    ratio = _relative(float(numerator.sum()), total)
-    if total == 0 or not math.isfinite(ratio):
-        return ratio, 0.0
-    if n < 2:
-        return ratio, math.inf
-    spread = float(((numerator - ratio * denominator) ** 2).sum())
-    return ratio, math.sqrt(spread * n / (n - 1)) / abs(total)
+    return Sums.of(numerator, denominator, unit).ratio()
 
 
 def _relative(change: float, base: float) -> float:
@@ -79,17 +102,32 @@ class Averaged(Metric):
     terms: Callable[[Rows, Floats], tuple[Floats, Floats]]
     summarise: Callable[[float], float] = float
     by_query: bool = False
+    #: Whether each term depends on its own row or query alone, so that batches add up.
+    additive: bool = True
 
     def score(self, rows: Rows, raw: Floats) -> float:
         values, weight = self.terms(rows, raw)
         return self.summarise(self._finite(float(np.average(values, weights=weight)), rows))
 
     def rise(self, rows: Rows, raw: Floats) -> tuple[float, float]:
+        return self.rise_from(self.sums(rows, raw))
+
+    def sums(self, rows: Rows, raw: Floats) -> Sums:
+        """Of the worsening, and of the original's terms."""
         (before, weight), (after, _) = self.terms(rows, rows.teacher), self.terms(rows, raw)
-        mean = self._finite(float(np.average(before, weights=weight)), rows)
+        self._finite(float(np.average(before, weights=weight)), rows)
         worsening = self._sign * weight * (after - before)
-        base = math.copysign(1, mean) * weight * before
-        ratio, error = ratio_of_sums(worsening, base, None if self.by_query else rows.query)
+        sums = Sums.of(worsening, weight * before, None if self.by_query else rows.query)
+        return replace(sums, weight=float(weight.sum()))
+
+    def scores_from(self, sums: Sums) -> tuple[float, float]:
+        """The metric's value before and after."""
+        before, after = sums.b / sums.weight, (sums.b + self._sign * sums.a) / sums.weight
+        return self.summarise(before), self.summarise(after)
+
+    def rise_from(self, sums: Sums) -> tuple[float, float]:
+        mean, (ratio, error) = sums.b / sums.weight, sums.ratio()
+        ratio = -ratio if mean < 0 else ratio
         if mean <= 0 or self.greater_is_better or not math.isfinite(ratio):
             return ratio, error
 

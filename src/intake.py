@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
@@ -39,6 +42,10 @@ class Checked:
             None if self.query is None else self.query[index],
         )
 
+    def numbered(self) -> Checked:
+        """With queries as small integers, in place of the hashes that `read` gives."""
+        return replace(self, query=numbered(self.query))
+
     def encode(self, model: Ensemble, n_jobs: int | None) -> Rows:
         codes = model.encode(self.table, n_jobs)
         teacher = evaluate.predict_raw(model.forest, codes, n_jobs) + self.offset
@@ -47,25 +54,71 @@ class Checked:
 
 def check(model: Ensemble, data: Data, name: str) -> Checked:
     """``data`` matched to the model, less rows of no weight. ``name`` stands in error messages."""
+    with naming(name):
+        checked = read(model, data)
+        require_weight(bool(checked.weight.any()))
+    weight = checked.weight
+    return (checked if weight.all() else checked.take(np.flatnonzero(weight))).numbered()
+
+
+def read(model: Ensemble, data: Data) -> Checked:
+    """Every row of ``data``, which may be one batch of many. Each query is a hash of its id."""
+    table = model.table(data.X)
+    n_rows, n_outputs = len(table.values), model.forest.n_outputs
+    if not n_rows:
+        raise DataError("There are no rows. Pass rows like those that the model will score.")
+    y, weight = _labels_and_any_weights(model, data, n_rows)
+    offset = np.broadcast_to(0.0, (n_rows, n_outputs))
+    if data.offset is not None:
+        offset = _offsets(model, _per_row(data.offset, n_rows, "offsets"))
+    return Checked(table, weight, offset, y, _queries(model, data.qid, n_rows))
+
+
+@contextmanager
+def naming(rows: str) -> Iterator[None]:
+    """Say which rows an error is about."""
     try:
-        table = model.table(data.X)
-        n_rows, n_outputs = len(table.values), model.forest.n_outputs
-        if not n_rows:
-            raise DataError("There are no rows. Pass rows like those that the model will score.")
-        y, weight = labels_and_weights(model, data, n_rows)
-        offset = np.broadcast_to(0.0, (n_rows, n_outputs))
-        if data.offset is not None:
-            offset = _offsets(model, _per_row(data.offset, n_rows, "offsets"))
-        checked = Checked(table, weight, offset, y, _queries(model, data.qid, n_rows))
+        yield
     except DataError as error:
-        raise DataError(f"{name}: {error}") from None
-    return checked if weight.all() else checked.take(np.flatnonzero(weight))
+        raise DataError(f"{rows}: {error}") from None
 
 
 def labels_and_weights(model: Ensemble, data: Data, n_rows: int) -> tuple[Floats | None, Floats]:
     """The fields ``y`` and ``weight`` of ``Rows``, without reading the features."""
+    y, weight = _labels_and_any_weights(model, data, n_rows)
+    require_weight(bool(weight.any()))
+    return y, weight
+
+
+def _labels_and_any_weights(
+    model: Ensemble, data: Data, n_rows: int
+) -> tuple[Floats | None, Floats]:
     y = None if data.y is None else _labels(model, _per_row(data.y, n_rows, "labels"))
     return y, _weights(data.sample_weight, n_rows) * _class_weights(model, y, n_rows)
+
+
+def require_weight(has_some: bool) -> None:
+    if not has_some:
+        raise DataError("No row has any weight: sample_weight must hold not only zeros.")
+
+
+def balancing_weights(counts: Ints) -> Floats:
+    """For classes of these sizes, the weights that make their totals equal."""
+    return np.asarray(counts.sum() / np.maximum(counts, 1) / np.count_nonzero(counts))
+
+
+def numbered(query: Ints | None) -> Ints | None:
+    """Queries as 0, 1 and so on, in the order of their first rows."""
+    if query is None:
+        return None
+    _, first, inverse = np.unique(query, return_index=True, return_inverse=True)
+    return np.argsort(np.argsort(first))[inverse]
+
+
+def extras_as_arrays(data: Data, n_rows: int) -> dict[str, np.ndarray]:
+    """``data.extras``, each with one line a row."""
+    titles = {"y": "labels", "sample_weight": "sample weights", "qid": "query ids"}
+    return {k: _per_row(v, n_rows, titles.get(k, "offsets")) for k, v in data.extras.items()}
 
 
 def _per_row(values: Any, n_rows: int, what: str) -> np.ndarray:
@@ -136,10 +189,8 @@ def _weights(sample_weight: Any, n_rows: int) -> Floats:
     if sample_weight is None:
         return np.ones(n_rows)
     weight = _numbers(_per_row(sample_weight, n_rows, "sample weights"), "sample weights")
-    if weight.shape[1] > 1 or not (np.isfinite(weight).all() and weight.min() >= 0 < weight.max()):
-        raise DataError(
-            "sample_weight must hold one finite, non-negative number a row, and not only zeros."
-        )
+    if weight.shape[1] > 1 or not (np.isfinite(weight).all() and weight.min() >= 0):
+        raise DataError("sample_weight must hold one finite, non-negative number a row.")
     return weight[:, 0]
 
 
@@ -149,7 +200,7 @@ def _class_weights(model: Ensemble, y: Floats | None, n_rows: int) -> Floats:
         return np.ones(n_rows)
     label = np.rint(y[:, 0]).astype(np.int64)
     if weights == "balanced":
-        return np.asarray(n_rows / np.bincount(label)[label] / len(np.unique(label)))
+        return balancing_weights(np.bincount(label))[label]
     return np.asarray(weights, dtype=np.float64)[label]
 
 
@@ -172,4 +223,6 @@ def _queries(model: Ensemble, qid: Any, n_rows: int) -> Ints | None:
             "or --qid on the command line."
         )
     ids = _per_row(qid, n_rows, "query ids")[:, 0]
-    return np.unique(ids.astype(str) if ids.dtype == object else ids, return_inverse=True)[1]
+    names, query = np.unique(ids.astype(str) if ids.dtype == object else ids, return_inverse=True)
+    hashes = (blake2b(ascii(str(name)).encode(), digest_size=8).digest() for name in names.tolist())
+    return np.frombuffer(b"".join(hashes), "<i8")[query]

@@ -9,21 +9,40 @@ Because the second is smooth across sizes, trying many sizes gains little from l
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from slimboost.arrays import Floats
+from slimboost.estimates import Averaged, Sums
 from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.losses import Loss
-from slimboost.metrics import Metric, ratio_of_sums
+from slimboost.metrics import Metric
 from slimboost.report import Quality
 from slimboost.rows import Rows
 
 #: How far the true rise strays from the implied one, relative to it: a standard deviation.
 _DOUBT = 0.4
+
+
+@dataclass(frozen=True)
+class Tally:
+    """What a quality rests on. The tallies of separate rows add up."""
+
+    infidelity: Sums
+    #: Of the divergence and the original's loss; None if they cannot be compared.
+    implied: Sums | None
+    #: None if the labels are not read, or the metric does not add up.
+    labelled: Sums | None
+
+    def __add__(self, other: Tally) -> Tally:
+        return Tally(
+            self.infidelity + other.infidelity,
+            self.implied and other.implied and self.implied + other.implied,
+            self.labelled and other.labelled and self.labelled + other.labelled,
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +58,8 @@ class Judge:
     #: Whether the original never saw these rows. If it may have, their labels flatter it.
     unseen: bool
     n_jobs: int | None = None
+    #: The score that has no fidelity, if it is not to be the best constant for these very rows.
+    constant: Floats | None = None
 
     @property
     def measures(self) -> bool:
@@ -49,6 +70,21 @@ class Judge:
     def tells_loss(self) -> bool:
         """Whether there is any estimate of the rise."""
         return self._base is not None or (self.metric is not None and self.rows.y is not None)
+
+    @property
+    def reads_labels(self) -> bool:
+        """Whether the metric on the labels enters the estimate."""
+        labelled = self.metric is not None and self.rows.y is not None
+        return labelled and (self.unseen or self._base is None)
+
+    @property
+    def additive_metric(self) -> Averaged | None:
+        return self.metric if isinstance(self.metric, Averaged) and self.metric.additive else None
+
+    def without_rows(self) -> Judge:
+        """A judge that is light to send, and tallies other rows as this one would."""
+        rows = self.rows.take(np.arange(0))
+        return replace(self, rows=rows, metric=self.additive_metric, constant=self._constant)
 
     def scores(self, forest: Forest) -> Floats:
         return predict_raw(forest, self.rows.codes, self.n_jobs) + self.rows.offset
@@ -61,16 +97,26 @@ class Judge:
 
         If labels moved them away from the original on purpose, ``imitation`` is what they were.
         """
-        rows = self.rows
-        divergence = self._divergence(raw)
-        infidelity, fidelity_error = ratio_of_sums(divergence, self._spread, rows.query)
+        return self.conclude(self.tally(raw, imitation), raw)
+
+    def tally(self, raw: Floats, imitation: Floats | None = None) -> Tally:
+        rows, metric, divergence = self.rows, self.additive_metric, self._divergence(raw)
+        unintended = divergence if imitation is None else self._divergence(imitation)
+        return Tally(
+            Sums.of(divergence, self._spread, rows.query),
+            None if self._base is None else Sums.of(unintended, self._base, rows.query),
+            metric.sums(rows, raw) if metric and self.reads_labels else None,
+        )
+
+    def conclude(self, tally: Tally, raw: Floats) -> Quality:
+        """From a tally of any rows. A metric that does not add up is measured on ``raw``."""
+        infidelity, fidelity_error = tally.infidelity.ratio()
         labelled = None
-        if self.metric is not None and rows.y is not None and (self.unseen or self._base is None):
-            labelled = self.metric.rise(rows, raw)
-        estimate = labelled
-        if self._base is not None:
-            unintended = divergence if imitation is None else self._divergence(imitation)
-            estimate = self._blend(unintended, self._base, labelled)
+        if self.additive_metric and tally.labelled:
+            labelled = self.additive_metric.rise_from(tally.labelled)
+        elif self.metric and self.reads_labels:
+            labelled = self.metric.rise(self.rows, raw)
+        estimate = labelled if tally.implied is None else self._blend(tally.implied, labelled)
         measured = labelled if self.unseen else None
         return Quality(
             *(estimate or (None, None)), *(measured or (None, None)), 1 - infidelity, fidelity_error
@@ -84,9 +130,13 @@ class Judge:
     @cached_property
     def _spread(self) -> Floats:
         """Each row's divergence of the best constant."""
-        rows = self.rows
-        constant = self.loss.closest_constant(rows.teacher, rows.weight, rows.offset)
-        return self._divergence(constant + rows.offset)
+        return self._divergence(self._constant + self.rows.offset)
+
+    @property
+    def _constant(self) -> Floats:
+        if self.constant is not None:
+            return self.constant
+        return self.loss.closest_constant(self.rows.teacher, self.rows.weight, self.rows.offset)
 
     @cached_property
     def _base(self) -> Floats | None:
@@ -97,11 +147,9 @@ class Judge:
         values = loss.implied(rows.teacher) if rows.y is None else loss.value(rows.y, rows.teacher)
         return None if values is None else rows.weight * values
 
-    def _blend(
-        self, divergence: Floats, base: Floats, labelled: tuple[float, float] | None
-    ) -> tuple[float, float]:
+    def _blend(self, sums: Sums, labelled: tuple[float, float] | None) -> tuple[float, float]:
         """The mean and deviation of the rise: a normal prior at the implied one, given labels."""
-        ratio, ratio_error = ratio_of_sums(divergence, base, self.rows.query)
+        ratio, ratio_error = sums.ratio()
         summarise = self.loss.summarise
         implied = summarise(1 + ratio) / summarise(1) - 1
         if not 0 < implied < math.inf:

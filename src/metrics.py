@@ -81,7 +81,8 @@ def _from_name(name: str, objective: Objective) -> Metric:
     if name in _AVERAGES:
         title, greater_is_better, row_terms = _AVERAGES[name]
         summarise = math.sqrt if name == "rmse" else float
-        return Averaged(title, greater_is_better, partial(row_terms, objective), summarise)
+        terms, additive = partial(row_terms, objective), name not in ("balanced_accuracy", "r2")
+        return Averaged(title, greater_is_better, terms, summarise, additive=additive)
     raise BudgetError(
         f"Unknown metric {name!r}. Use one of {', '.join(NAMES)}, "
         "or a function of (y_true, predictions)."

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from slimboost import adapters, contradictions, holdout, inputs, intake, threads
+from slimboost import adapters, contradictions, holdout, inputs, threads
 from slimboost.constraints import resolve_constraints
 from slimboost.ensemble import Ensemble
 from slimboost.errors import BudgetError
@@ -19,6 +19,9 @@ from slimboost.losses import loss_for
 from slimboost.methods.base import Problem
 from slimboost.metrics import resolve_metric
 from slimboost.schema import Table
+from slimboost.streaming.batch import Reader
+from slimboost.streaming.census import Census
+from slimboost.streaming.sources import companion, open_stream
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
 
@@ -33,6 +36,8 @@ class Prepared:
     notes: tuple[str, ...]
     #: Whether the labels put the model's stated objective in doubt.
     doubtful: bool
+    #: Every held-out row, where the judge has only a sample.
+    census: Census
 
 
 def prepare(
@@ -42,22 +47,31 @@ def prepare(
     eval_set: Any = None,
     *,
     metric: str | Callable[..., Any] | None = None,
+    needs_loss: bool = False,
     library: str | None = None,
     held_share: float = 0.2,
     n_jobs: int | None = None,
     random_state: RandomState = 0,
 ) -> Prepared:
-    """Check, divide and encode the rows. Without an ``eval_set``, a share of them is held out."""
+    """Check, divide and encode the rows. Without an ``eval_set``, a share of them is held out.
+
+    Labels that contradict the model's loss are not judged by it, unless the caller ``needs_loss``.
+    """
     rng, n_threads = np.random.default_rng(random_state), threads.resolve(n_jobs)
-    fitted = intake.check(original, inputs.as_data(X, y), "X")
+    data, reader = inputs.as_data(X, y), Reader(original, int(rng.integers(2**63)), "X", n_threads)
     if eval_set is None:
-        fitted, held = holdout.hold_out(fitted, held_share, rng)
+        stream = open_stream(data, reader)
+        sample = stream.sample(holdout.MAX_FITTED + holdout.MAX_JUDGED)
+        used, others = holdout.hold_out(sample, held_share, rng)
+        fitted, held = sample.rows(used), sample.rows(others)
     else:
         if isinstance(eval_set, list) and len(eval_set) == 1:  # as the libraries' own fit takes it
             eval_set = eval_set[0]
-        held = intake.check(original, inputs.as_data(eval_set), "eval_set")
-        fitted = holdout.at_most(fitted, holdout.MAX_FITTED, rng)
-        held = holdout.at_most(held, holdout.MAX_JUDGED, rng)
+        held_data = companion(inputs.as_data(eval_set), data)
+        stream = open_stream(held_data, replace(reader, name="eval_set"))
+        fitted = open_stream(data, reader).sample(holdout.MAX_FITTED).rows()
+        sample = stream.sample(holdout.MAX_JUDGED, favours_rare=not callable(metric))
+        used, held = np.arange(0), sample.rows()
     if metric is not None and (eval_set is None or held.y is None):
         raise BudgetError(
             "A metric is measured on labelled rows that the model has not seen. "
@@ -65,15 +79,17 @@ def prepare(
         )
 
     train, loss = fitted.encode(original, n_threads), loss_for(original.objective)
+    judged = held.encode(original, n_threads)
+    mismatch = contradictions.labels_note(loss, judged if train.y is None else train)
+    by_fidelity = mismatch is not None and metric is None and not needs_loss
     judge = Judge(
-        held.encode(original, n_threads),
+        judged,
         loss,
-        resolve_metric(metric, original.objective),
-        own_metric=metric is None,
+        None if by_fidelity else resolve_metric(metric, original.objective),
+        own_metric=metric is None and not by_fidelity,
         unseen=eval_set is not None,
         n_jobs=n_threads,
     )
-    mismatch = contradictions.labels_note(loss, train)
     sentinel = contradictions.sentinel_note(original.schema, fitted.table)
     notes = tuple(note for note in (mismatch, sentinel) if note)
     for note in notes:
@@ -92,4 +108,5 @@ def prepare(
         seed=int(rng.integers(2**32)),
         n_jobs=n_threads,
     )
-    return Prepared(problem, judge, held.table, notes, doubtful=mismatch is not None)
+    census = Census(stream, sample.without_features(), judge, used)
+    return Prepared(problem, judge, held.table, notes, mismatch is not None, census)

@@ -27,6 +27,8 @@ _USUAL_DECAY = 0.75
 class Candidate:
     forest: Forest
     point: Point
+    #: The forest before labels moved it away from the original, if they did.
+    imitation: Forest | None = None
 
 
 class Search:
@@ -102,10 +104,15 @@ class Search:
         rise, error = judge.metric.rise(rows, bolder)
         return rise + error < 0
 
-    def _try(self, method: str, size: Size, limits: Limits) -> Candidate:
+    def _fit(self, method: str, size: Size) -> Forest:
+        if not len(self.problem.teacher.column):  # without a split, there is nothing to fit
+            return constant(self.problem)
         if method not in self._methods:
             self._methods[method] = METHODS[method](self.problem)
-        forest = self._methods[method].fit(size)
+        return self._methods[method].fit(size)
+
+    def _try(self, method: str, size: Size, limits: Limits) -> Candidate:
+        forest = self._fit(method, size)
         candidates = [self._judged(method, forest)]
         if method in IMITATING and (sharper := sharpen(self.problem, forest)):
             candidates.append(self._judged(method, sharper, imitation=forest))
@@ -120,7 +127,7 @@ class Search:
             forest = forest.of_constants(self.round)
         quality = judge.quality(judge.scores(forest), imitation and judge.scores(imitation))
         point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
-        return Candidate(forest, point)
+        return Candidate(forest, point, imitation)
 
     def _fewest(
         self, method: str, limits: Limits, failed: int, most: int, first: int | None = None

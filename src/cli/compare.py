@@ -52,9 +52,8 @@ def command(
     after = io.load_model(small, {"trust_pickle": facts.get("trust_pickle", False)})
     if after.origin.library == before.origin.library:
         after = io.load_model(small, facts)  # the same format leaves out the same facts
-    comparison = slimboost.compare(
-        before, after, files.read_data(data, before, files.Options(**rows)), **limits, n_jobs=n_jobs
-    )
+    named = files.Files(files.find_files(data), files.Options(**rows))
+    comparison = slimboost.compare(before, after, named, **limits, n_jobs=n_jobs)
     io.show(str(comparison), asdict(comparison.report) | {"broken": comparison.broken}, as_json)
     if comparison.broken:
         raise click.exceptions.Exit(1)

@@ -60,7 +60,8 @@ def command(
     one, it is the best that fits.
 
     DATA is rows like those that MODEL was trained on: CSV, TSV, Parquet or LIBSVM files, a folder
-    or a pattern. Columns are matched to the model by name.
+    or a pattern. Columns are matched to the model by name. CSV and Parquet files may be larger
+    than memory.
     """
     import slimboost
     from slimboost import adapters, files
@@ -72,8 +73,8 @@ def command(
     _, suffix = adapters.resolve_format(ensemble, output, to)
     result = slimboost.compress(
         ensemble,
-        files.read_data(training, ensemble, options),
-        eval_set=files.read_data(judging, ensemble, options) if judging else None,
+        files.Files(training, options),
+        eval_set=files.Files(judging, options) if judging else None,
         **limits,
         method=method,
         to=to,

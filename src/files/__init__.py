@@ -1,6 +1,6 @@
 """Data files as people save them: CSV and TSV (gzipped too), Parquet and LIBSVM.
 
-`read_data` reads every row. `open_rows` stops short of that, at a typed DuckDB relation.
+`read_data` reads every row. `open_rows` stops short of that, so that they can be read in batches.
 """
 
 from __future__ import annotations
@@ -10,11 +10,12 @@ import warnings
 from slimboost.data import Data
 from slimboost.ensemble import Ensemble
 from slimboost.errors import DataError
-from slimboost.files.options import Options
+from slimboost.files.options import Files, Options
 from slimboost.files.paths import Source, find_files, kind_of
 from slimboost.files.relations import TypedRows, open_rows
 
 __all__ = [
+    "Files",
     "Options",
     "TypedRows",
     "find_files",
@@ -34,7 +35,7 @@ def read_data(source: Source, model: Ensemble, options: Options | None = None) -
         return read_libsvm(files, model, options)
     rows = open_rows(files, model, options)
     data = rows.fetch()
-    for doubt in rows.layout.doubts(data.X):
+    for _, doubt in rows.layout.doubts(data.X):
         warnings.warn(doubt, stacklevel=2)
     return data
 

@@ -52,23 +52,29 @@ class Layout:
             extras["y"] = as_classes(extras["y"], self.classes, self.options)
         return Data(X, **extras)
 
-    def doubts(self, X: Any) -> Iterator[str]:
-        """Signs of a misspelt file that a model would score without complaint, a sentence each."""
+    def doubts(self, X: Any) -> Iterator[tuple[object, str]]:
+        """Signs of a misspelt file that a model would score without complaint, by column."""
         for feature, (name, column) in zip(self.features, X.items(), strict=True):
             cells = column.dropna()
             if cells.empty:
-                yield f"Column {name!r} is empty in every row."
+                yield name, f"Column {name!r} is empty in every row."
             elif feature.labels is not None and not feature.labels_clipped:
                 unseen = cells[~cells.isin(feature.labels)].tolist()
                 if len(unseen) > len(cells) / 10:
                     yield (
-                        f"In {len(unseen) / len(cells):.0%} of the rows, column {name!r} holds a "
-                        f"category that the model has not seen, such as {unseen[0]!r}."
+                        name,
+                        (
+                            f"In {len(unseen) / len(cells):.0%} of the rows, column {name!r} holds "
+                            f"a category that the model has not seen, such as {unseen[0]!r}."
+                        ),
                     )
             elif feature.kind == "text" and (padded := list(filter(_is_padded, cells.unique()))):
                 yield (
-                    f"Column {name!r} has categories with spaces around them, such as "
-                    f"{padded[0]!r}. Remove the spaces unless the model was trained with them."
+                    name,
+                    (
+                        f"Column {name!r} has categories with spaces around them, such as "
+                        f"{padded[0]!r}. Remove the spaces unless the model was trained with them."
+                    ),
                 )
 
 

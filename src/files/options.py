@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,3 +38,11 @@ class Options:
             "offset": self.offset,
         }
         return {role: columns for role, columns in roles.items() if columns}
+
+
+@dataclass(frozen=True)
+class Files:
+    """Data files and how to read them. Accepted as ``X`` and as ``eval_set``."""
+
+    paths: Sequence[Path]
+    options: Options

@@ -1,8 +1,8 @@
-"""Opens CSV and Parquet files as one DuckDB relation, in the model's order and types."""
+"""Opens CSV and Parquet files as one DuckDB query, in the model's order and types."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -26,10 +26,10 @@ _NAME_THE_CLASSES = "If these name the model's classes, list them in its order w
 
 @dataclass(frozen=True, eq=False)
 class TypedRows:
-    """Rows that are not read yet. A bad cell fails when it is reached: use `sql.explained`."""
+    """Rows that are not read yet. A bad cell fails when it is reached."""
 
     connection: duckdb.DuckDBPyConnection
-    relation: duckdb.DuckDBPyRelation
+    query: str
     layout: Layout
     #: What messages call the files.
     title: str
@@ -37,10 +37,21 @@ class TypedRows:
     def fetch(self) -> Data:
         """Every row, in the files' order."""
         with explained(self.title):
-            frame = self.relation.df()
+            frame = self.connection.execute(self.query).df()
         if frame.empty:
             raise DataError(f"There are no rows in {self.title}.")
         return self.layout.to_data(frame)
+
+    def batches(self, n_rows: int) -> Iterator[Data]:
+        """Every row, in the files' order, about this many at a time."""
+        n_vectors, found = max(n_rows // duckdb.__standard_vector_size__, 1), False
+        with explained(self.title):
+            self.connection.execute(self.query)
+            while len(frame := self.connection.fetch_df_chunk(n_vectors)):
+                found = True
+                yield self.layout.to_data(frame)
+        if not found:
+            raise DataError(f"There are no rows in {self.title}.")
 
 
 def open_rows(
@@ -68,7 +79,7 @@ def open_rows(
         else:
             layout = _inferred(connection, sheets[0], features, classes, options)
         queries = [_typed_query(sheet, layout) for sheet in sheets]
-        return TypedRows(connection, connection.sql(" UNION ALL ".join(queries)), layout, title)
+        return TypedRows(connection, " UNION ALL ".join(queries), layout, title)
 
 
 def _expectations(

@@ -1,0 +1,30 @@
+"""CSV and Parquet files, read a batch at a time."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable
+
+from slimboost.files import TypedRows
+from slimboost.streaming.batch import AnySink, Reader
+
+
+class OnDisk:
+    def __init__(self, open_rows: Callable[[], TypedRows]) -> None:
+        self._open_rows = open_rows
+        #: What looked wrong in every batch so far, by column.
+        self._doubts: dict[object, str] | None = None
+
+    def feed(self, reader: Reader, new_sink: Callable[[], AnySink]) -> AnySink:
+        sink, start, rows = new_sink(), 0, self._open_rows()
+        with rows.connection:
+            for data in rows.batches(reader.batch_size):
+                sink.add(reader.read(data, start))
+                start += len(data.X)
+                if self._doubts != {}:
+                    found = dict(rows.layout.doubts(data.X))
+                    self._doubts = {k: s for k, s in (self._doubts or found).items() if k in found}
+        for doubt in (self._doubts or {}).values():
+            warnings.warn(doubt, stacklevel=2)
+        self._doubts = {}  # once is enough
+        return sink
