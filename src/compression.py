@@ -112,6 +112,7 @@ def compress(
         held_share=0.2 if decides else 0.1,
         n_jobs=n_jobs,
         random_state=random_state,
+        verbose=verbose,
     )
     problem, judge, notes = prepared.problem, prepared.judge, list(prepared.notes)
     limits = limit_rules.with_defaults(limits, judge, prepared.doubtful)

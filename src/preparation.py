@@ -52,13 +52,15 @@ def prepare(
     held_share: float = 0.2,
     n_jobs: int | None = None,
     random_state: RandomState = 0,
+    verbose: bool | None = False,
 ) -> Prepared:
     """Check, divide and encode the rows. Without an ``eval_set``, a share of them is held out.
 
     Labels that contradict the model's loss are not judged by it, unless the caller ``needs_loss``.
     """
     rng, n_threads = np.random.default_rng(random_state), threads.resolve(n_jobs)
-    data, reader = inputs.as_data(X, y), Reader(original, int(rng.integers(2**63)), "X", n_threads)
+    data = inputs.as_data(X, y)
+    reader = Reader(original, int(rng.integers(2**63)), "X", n_threads, verbose=verbose)
     if eval_set is None:
         stream = open_stream(data, reader)
         sample = stream.sample(holdout.MAX_FITTED + holdout.MAX_JUDGED)

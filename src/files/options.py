@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
+
+from slimboost.files.paths import Source
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,5 +44,6 @@ class Options:
 class Files:
     """Data files and how to read them. Accepted as ``X`` and as ``eval_set``."""
 
-    paths: Sequence[Path]
+    #: A file, a folder, a pattern or a list of them.
+    source: Source
     options: Options

@@ -103,6 +103,8 @@ class Reader:
     name: str
     n_jobs: int | None = None
     rival: Ensemble | None = None
+    #: As for ``compress``.
+    verbose: bool | None = False
 
     @property
     def batch_size(self) -> int:

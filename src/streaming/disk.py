@@ -5,6 +5,8 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable
 
+from tqdm.auto import tqdm
+
 from slimboost.files import TypedRows
 from slimboost.streaming.batch import AnySink, Reader
 
@@ -17,10 +19,17 @@ class OnDisk:
 
     def feed(self, reader: Reader, new_sink: Callable[[], AnySink]) -> AnySink:
         sink, start, rows = new_sink(), 0, self._open_rows()
-        with rows.connection:
+        bar = tqdm(
+            disable=None if reader.verbose is None else not reader.verbose,
+            bar_format=f"Reading {reader.name}: {{n:,}} rows in {{elapsed}}",
+            leave=False,
+            delay=1,
+        )
+        with rows.connection, bar:
             for data in rows.batches(reader.batch_size):
                 sink.add(reader.read(data, start))
                 start += len(data.X)
+                bar.update(len(data.X))
                 if self._doubts != {}:
                     found = dict(rows.layout.doubts(data.X))
                     self._doubts = {k: s for k, s in (self._doubts or found).items() if k in found}

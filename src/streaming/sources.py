@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol
 
 import narwhals.dependencies
@@ -20,7 +21,7 @@ from slimboost.streaming.memory import InMemory
 from slimboost.streaming.partitions import Partitioned
 
 if TYPE_CHECKING:
-    from slimboost.files import Files
+    from slimboost.files import Options
 
 
 class Source(Protocol):
@@ -47,7 +48,7 @@ def open_stream(data: Data, reader: Reader) -> Stream:
     if _is_dask(data.X):
         return Stream(Partitioned(data.X, _column_names(data), reader.model), reader)
     if _is_on_disk(data.X):
-        return Stream(_open_files(_as_files(data), reader.model), reader)
+        return Stream(_open_files(*_paths_and_options(data), reader.model), reader)
     return Stream(InMemory(data), reader)
 
 
@@ -56,8 +57,8 @@ def companion(held: Data, fitted: Data) -> Data:
     if not (_names_columns(held.X) and _names_columns(fitted.X)):
         return held
     if _is_on_disk(held.X) and _is_on_disk(fitted.X):
-        judged = {path.resolve() for path in _as_files(held).paths}
-        for path in _as_files(fitted).paths:
+        judged = {path.resolve() for path in _paths_and_options(held)[0]}
+        for path in _paths_and_options(fitted)[0]:
             if path.resolve() in judged:
                 raise DataError(
                     f"{path} is among both the rows to fit on and those to judge by. Keep them "
@@ -94,23 +95,25 @@ def _column_names(data: Data) -> dict[str, tuple[str, ...]]:
     return columns
 
 
-def _as_files(data: Data) -> Files:
+def _paths_and_options(data: Data) -> tuple[list[Path], Options]:
     from slimboost.files import Files, Options, find_files
 
     if isinstance(data.X, Files):
-        return data.X
+        if data.extras:
+            raise DataError("With Files, name the labels and other columns in its Options.")
+        return find_files(data.X.source), data.X.options
     columns = _column_names(data)
     [weight], [qid] = (columns.get(role, [None]) for role in ("sample_weight", "qid"))
     options = Options(
         target=columns.get("y", ()), weight=weight, qid=qid, offset=columns.get("offset", ())
     )
-    return Files(find_files(data.X), options)
+    return find_files(data.X), options
 
 
-def _open_files(named: Files, model: Ensemble) -> Source:
+def _open_files(paths: list[Path], options: Options, model: Ensemble) -> Source:
     from slimboost import files
     from slimboost.streaming.disk import OnDisk
 
-    if files.kind_of(named.paths) == "LIBSVM":  # only the whole file tells how it numbers features
-        return InMemory(files.read_data(named.paths, model, named.options))
-    return OnDisk(partial(files.open_rows, named.paths, model, named.options))
+    if files.kind_of(paths) == "LIBSVM":  # only the whole file tells how it numbers features
+        return InMemory(files.read_data(paths, model, options))
+    return OnDisk(partial(files.open_rows, paths, model, options))
