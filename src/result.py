@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, field
+from functools import cached_property
 from html import escape
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from slimboost import adapters, wording
+from slimboost import adapters, plotting, wording
+from slimboost import frontier as frontiers
 from slimboost.ensemble import Ensemble
 from slimboost.errors import BudgetError
 from slimboost.judge import Judge
 from slimboost.report import Point, Report
 from slimboost.schema import Table
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +47,7 @@ class Result:
     _evidence: Evidence = field(repr=False)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the library's own file, atomically. A format that breaks ``max_bytes`` is refused."""
+        """Write the library's own file, atomically, unless its format breaks ``max_bytes``."""
         library, suffix = adapters.resolve_format(self.ensemble, path, None)
         limit = self.report.limits.max_bytes
         if (
@@ -56,13 +61,35 @@ class Result:
         moved = library != self._evidence.original.origin.library  # the rows are in its terms
         adapters.save(self.ensemble, path, table=None if moved else self._evidence.table)
 
+    @cached_property
+    def truncation(self) -> tuple[Point, ...]:
+        """The baseline for ``frontier``: the original's first trees, judged in the same way."""
+        return frontiers.truncation(self._evidence.original, self._evidence.judge)
+
+    def plot(self) -> Figure:
+        """Quality against size, beside truncation, with the limits and the chosen point marked."""
+        figure = plotting.new_figure(*frontiers.SIZE)
+        return frontiers.draw(figure, self.report, (*self.truncation, *self.frontier))
+
+    def save_report(self, path: str | os.PathLike[str], *, n_rows: int = 10) -> None:
+        """Write one self-contained HTML page for a reviewer, atomically.
+
+        Both models are timed in their stock libraries now, so use a quiet machine. The page
+        quotes the features of the ``n_rows`` rows that moved most; 0 leaves them out.
+        """
+        from slimboost import page
+
+        points = (*self.truncation, *self.frontier)
+        html = page.render(self.report, points, self._evidence, n_rows)
+        adapters.write_atomically(path, html.encode(errors="backslashreplace"))
+
     def __repr__(self) -> str:
         return wording.as_text(self.report)
 
     def _repr_html_(self) -> str:
         rows = "".join(
-            f"<tr><th>{escape(what)}</th>{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
-            for what, *cells in wording.table(self.report)
+            "<tr><th>{}</th><td>{}</td><td>{}</td><td>{}</td></tr>".format(*map(escape, row))
+            for row in wording.table(self.report)
         )
         notes = "".join(f"<p>{escape(line)}</p>" for line in wording.sentences(self.report))
         head = (

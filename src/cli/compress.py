@@ -64,11 +64,13 @@ def command(
     than memory.
     """
     import slimboost
-    from slimboost import adapters, files
+    from slimboost import adapters, files, page
     from slimboost.cli import io
 
     training, judging = files.find_files(data), files.find_files(held_out)
     io.check_outputs([output, report], [model, *training, *judging])
+    if report is not None:
+        page.check_installed()
     ensemble, options = io.load_model(model, facts), files.Options(**rows)
     _, suffix = adapters.resolve_format(ensemble, output, to)
     result = slimboost.compress(

@@ -1,0 +1,103 @@
+"""Runs ``l1``, ``l2`` and ``l1+l2`` over many sizes, and measures each on held-out rows."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Sequence
+from itertools import takewhile
+from typing import Any
+
+import numpy as np
+
+from slimboost import adapters, limits
+from slimboost.arrays import Ints
+from slimboost.diagnostics.curve import Curve
+from slimboost.diagnostics.findings import KeptTrees, L1Path, L2Gain, MethodCurves
+from slimboost.diagnostics.gauge import Gauge
+from slimboost.errors import BudgetError, DataError
+from slimboost.forest import Forest
+from slimboost.frontier import prefix_lengths
+from slimboost.methods.base import Size
+from slimboost.methods.l1_l2 import L1L2
+from slimboost.methods.l2 import L2
+from slimboost.preparation import RandomState, prepare
+from slimboost.report import Limits
+from slimboost.tasks import Task
+
+_N_SIZES = 10
+
+
+class Study:
+    """Weights for a model's trees, fitted on ``X`` and measured on ``eval_set``.
+
+    The arguments are those of ``compress``. The methods share their solutions.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        X: Any,
+        y: Any = None,
+        *,
+        eval_set: Any,
+        n_jobs: int | None = None,
+        random_state: RandomState = 0,
+    ) -> None:
+        if eval_set is None:
+            raise DataError("A study needs an eval_set: rows that the model was not trained on.")
+        original = adapters.load(model)
+        prepared = prepare(original, X, y, eval_set, n_jobs=n_jobs, random_state=random_state)
+        self._forest, self._judge = original.forest, prepared.judge
+        self._gauge = Gauge(Task(original.objective, prepared.judge.rows))
+        self._l1_l2, self._l2 = L1L2(prepared.problem), L2(prepared.problem)
+        self._l1 = self._l1_l2.l1
+
+    def l1_path(self, max_trees: int | None = None) -> L1Path:
+        """The trees kept and the quality as ``C`` grows, until more than ``max_trees`` are kept."""
+        most = _size(max_trees).trees
+        steps = list(takewhile(lambda step: step.forest.n_trees <= most, self._l1.path()))
+        curve = self._curve("C", [step.C for step in steps], (step.forest for step in steps))
+        return L1Path(curve, np.array([step.weights for step in steps]))
+
+    def kept_trees(self, max_trees: int) -> KeptTrees:
+        """Which trees ``l1`` keeps within this budget, and their weights."""
+        step = self._l1.select(_size(max_trees))
+        positions = np.flatnonzero(step.weights)
+        return KeptTrees(self._forest.n_trees, step.C, positions, step.weights[positions])
+
+    def l2_gain(self, sizes: Sequence[int] | None = None) -> L2Gain:
+        """The first K trees as they are and reweighted, for each K: by default ten, log-spaced."""
+        lengths, label = self._sizes(sizes), "first K trees"
+        solutions = [self._l2.prefix(k) for k in lengths.tolist()]
+        return L2Gain(
+            self._curve(label, lengths, (self._forest.take(np.arange(k)) for k in lengths)),
+            self._curve(label, lengths, (solution.forest for solution in solutions)),
+            np.array([solution.penalty for solution in solutions]),
+        )
+
+    def l1_beside_l2(self, sizes: Sequence[int] | None = None) -> MethodCurves:
+        """Each method's quality within each budget of trees, against the number that it kept."""
+        gain = self.l2_gain(sizes)
+        curves = {}
+        for name, method in (("l1", self._l1), ("l1+l2", self._l1_l2)):
+            forests = [method.fit(_size(k)) for k in gain.reweighted.x.tolist()]
+            curves[name] = self._curve("trees", [forest.n_trees for forest in forests], forests)
+        return MethodCurves({**curves, "l2": gain.reweighted, "truncate": gain.truncated})
+
+    def _curve(self, x_label: str, x: Any, forests: Iterable[Forest]) -> Curve:
+        return self._gauge.curve(x_label, x, map(self._judge.scores, forests))
+
+    def _sizes(self, sizes: Sequence[int] | None) -> Ints:
+        if sizes is None:
+            return prefix_lengths(self._forest, _N_SIZES)
+        lengths, most = np.unique(sizes), self._forest.n_trees
+        if lengths.dtype.kind not in "iu" or not (
+            len(lengths) and 1 <= lengths[0] <= lengths[-1] <= most
+        ):
+            raise BudgetError(f"sizes is {sizes!r}. Give whole numbers of trees, from 1 to {most}.")
+        return lengths.astype(np.int64)
+
+
+def _size(max_trees: int | None) -> Size:
+    limits.check(Limits(max_trees=max_trees))
+    return Size(int(max_trees or sys.maxsize), sys.maxsize)

@@ -1,0 +1,141 @@
+"""Quality against size: what was tried, beside simply keeping the original's first trees."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from slimboost import adapters, plotting
+from slimboost.arrays import Ints
+from slimboost.ensemble import Ensemble
+from slimboost.forest import Forest
+from slimboost.judge import Judge
+from slimboost.report import Point, Quality, Report
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+SIZE = 9.0, 3.9  #: inches
+
+
+def prefix_lengths(forest: Forest, n_lengths: int) -> Ints:
+    """Numbers of trees up to the forest's own, in whole rounds, evenly spaced on a log scale."""
+    per_round = forest.n_outputs // forest.leaf_width
+    rounds = np.geomspace(1, max(-(-forest.n_trees // per_round), 1), n_lengths).round()
+    return np.unique(np.minimum(rounds.astype(np.int64) * per_round, forest.n_trees))
+
+
+def truncation(original: Ensemble, judge: Judge) -> tuple[Point, ...]:
+    """The original cut short at several lengths, judged as the candidates were."""
+    rules, points = adapters.rules(original), []
+    for n_trees in prefix_lengths(original.forest, 20):
+        forest = original.forest.take(np.arange(n_trees))
+        size = rules.counted_trees(forest), rules.counted_leaves(forest)
+        points.append(Point("truncate", *size, judge.quality(judge.scores(forest))))
+    return tuple(points)
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """A measure, as a shortfall that is 0 for the original."""
+
+    title: str
+    shortfall: Callable[[Quality], tuple[float, float]]  #: with its standard error
+    limit: float | None
+    label: Callable[[float], str]
+    grows_down: bool
+
+
+def draw(figure: Figure, report: Report, points: Sequence[Point]) -> Figure:
+    """One panel for the loss, if anything tells it, and one for the fidelity."""
+    limits, panels = report.limits, []
+    if report.quality.loss is not None:
+        panels.append(
+            _Panel(
+                f"{report.metric_name}: how much worse than the original (estimated)",
+                lambda quality: (quality.loss or 0, quality.loss_error or 0),
+                limits.max_loss,
+                lambda rise: f"{100 * rise:,g}%".replace("-", "−"),
+                grows_down=False,
+            )
+        )
+    panels.append(
+        _Panel(
+            "Fidelity to the original",
+            lambda quality: (1 - quality.fidelity, quality.fidelity_error),
+            None if limits.min_fidelity is None else 1 - limits.min_fidelity,
+            lambda gap: f"{1 - gap:.8g}".replace("-", "−"),
+            grows_down=True,
+        )
+    )
+    # Under a limit on leaves or bytes, candidates differ in the size of their trees.
+    unit = "leaves" if limits.max_leaves or limits.max_bytes else "trees"
+    x_label = unit
+    if limits.max_bytes:
+        x_label += f" (chosen: {report.after.n_bytes:,} of {limits.max_bytes:,} bytes allowed)"
+    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+        _draw_points(axes, panel, points, unit, getattr(report.before, f"n_{unit}"))
+        dashes = {"color": plotting.RED, "linestyle": "--", "linewidth": 1, "label": "limit"}
+        if panel.limit is not None:
+            axes.axhline(panel.limit, **dashes)
+        if size_limit := getattr(limits, f"max_{unit}"):
+            axes.axvline(size_limit, **dashes)
+        plotting.count_on_log_scale(axes)
+        _scale_shortfall(axes, panel, points)
+        plotting.dress(axes, panel.title, x_label)
+    plotting.legend_below(figure)
+    return figure
+
+
+def _draw_points(
+    axes: Axes, panel: _Panel, points: Sequence[Point], unit: str, original_size: int
+) -> None:
+    size = attrgetter(f"n_{unit}")
+    for method, look in plotting.LOOKS.items():
+        if not (own := sorted((p for p in points if p.method == method), key=size)):
+            continue
+        x, (y, error) = (
+            list(map(size, own)),
+            np.transpose([panel.shortfall(p.quality) for p in own]),
+        )
+        name = "the original's first trees" if method == "truncate" else method
+        axes.plot(x, y, label=name, markersize=4, **look)  # type: ignore[arg-type]
+        if method != "truncate":
+            axes.vlines(x, y - error, y + error, color=look["color"], linewidth=1)
+    axes.plot(original_size, 0, "s", color=plotting.BLACK, markersize=5, label="original")
+    chosen = next(point for point in points if point.chosen)
+    axes.plot(
+        size(chosen),
+        panel.shortfall(chosen.quality)[0],
+        "o",
+        color=plotting.BLACK,
+        fillstyle="none",
+        markersize=13,
+        label=f"chosen: {size(chosen):,} of {original_size:,} {unit}",
+    )
+
+
+def _scale_shortfall(axes: Axes, panel: _Panel, points: Sequence[Point]) -> None:
+    """Linear around the limit and logarithmic beyond: truncation can be a hundred times worse."""
+    values = np.array([panel.shortfall(point.quality)[0] for point in points])
+    chosen = abs(values[[point.chosen for point in points]][0])
+    values = np.append(values[np.isfinite(values)], [0, panel.limit or 0])
+    width = max(panel.limit or chosen, np.ptp(values) / 300) or 0.01
+    axes.set_yscale("asinh", linear_width=width)
+    low, high = np.arcsinh(np.array([values.min(), max(values.max(), width)]) / width)
+    margin = 0.07 * (high - low)
+    ticks, placed = [0.0], 0.0
+    for tick in np.outer(10.0 ** np.arange(-7, 7), (1, 2, 5)).ravel():
+        if (position := np.arcsinh(tick / width)) - placed > margin:
+            ticks += [tick] * bool(position < high + margin)
+            ticks += [-tick] * bool(-position > low - margin)
+            placed = position
+    axes.set_yticks(ticks, [panel.label(tick) for tick in ticks])
+    axes.set_yticks([], minor=True)
+    ends = width * np.sinh([low - margin, high + margin])
+    axes.set_ylim(*(ends[::-1] if panel.grows_down else ends))
