@@ -21,6 +21,7 @@ MAX_FITTED = 200_000  #: more rows than this teach a small model nothing more
 MAX_JUDGED = 200_000
 MIN_UNITS = 20  #: the fewest rows, or queries, that can be divided
 
+_WIDE = 160  #: with more features than this, samples shrink in proportion, down to a tenth
 _RARE_SHARE = 0.1  #: of a sample, kept for the classes in equal parts
 _SLACK = 1.3  #: how far a reservoir may overfill before it is worth trimming
 _HIGHEST_KEY = 2**64 - 1
@@ -102,6 +103,11 @@ class Reservoir:
         for k, part in enumerate(self._parts):  # one at a time, so that no second copy builds up
             self._parts[k] = self._below_cutoff(part)
         self._parts = [part for part in self._parts if len(part)]
+
+
+def affordable(n_rows: int, n_features: int) -> int:
+    """How many of these rows to sample, so that wide ones too fit in memory."""
+    return max(n_rows * _WIDE // max(n_features, _WIDE), n_rows // 10)
 
 
 def _highest_among(key: Keys, n_lowest: int) -> int:

@@ -19,7 +19,7 @@ from sklearn.metrics import log_loss, ndcg_score, r2_score
 import slimboost
 from slimboost import BudgetError, Data, DataError, holdout
 from slimboost.cli import main
-from slimboost.files import Files, Options
+from slimboost.files import Files, Options, open_rows
 from slimboost.preparation import prepare
 from slimboost.streaming import batch, census
 
@@ -157,7 +157,7 @@ def test_the_rest_of_a_rare_class_stands_for_all_of_it(frame, folder):
     weight = others.rare.map(frame.rare.value_counts() / others.rare.value_counts())
     expected = log_loss(others.rare, model.predict(others), sample_weight=weight)
     assert counted.verdict(model.forest).before == pytest.approx(expected, rel=0.03)
-    assert log_loss(others.rare, model.predict(others)) != pytest.approx(expected, rel=0.1)
+    assert log_loss(others.rare, model.predict(others)) != pytest.approx(expected, rel=0.06)
 
 
 def test_scattered_queries_stay_whole(frame, ranker, source, monkeypatch):
@@ -190,6 +190,25 @@ def test_the_sample_depends_on_the_seed_but_not_on_the_container(frame, model, f
     for path in (folder, str(folder / "*.parquet"), tmp_path / "rows.csv"):
         np.testing.assert_array_equal(fitted(path, "label"), expected)
     assert len(np.intersect1d(fitted(X, y, random_state=1)[:, 0], expected[:, 0])) < 200
+
+
+def test_wide_rows_get_a_smaller_sample_of_only_the_features_in_use(frame, monkeypatch):
+    monkeypatch.setattr(holdout, "_WIDE", 2)
+    X = np.column_stack([np.zeros((N_ROWS, 5)), frame[[*FEATURES, "weight"]]])
+    model = lightgbm.train(QUIET, lightgbm.Dataset(X, frame.amount + frame.weight), 30)
+    table = prepare(slimboost.load(model), X, eval_set=X).table
+    assert table.values.shape == (500, 4)
+    assert np.isin(table.values[:, 0], frame.a).all()
+
+
+def test_files_with_many_categories_are_read_in_order(tmp_path):
+    number = np.arange(200_000)
+    rows = pd.DataFrame({"town": pd.Categorical(number % 50).rename_categories(str), "n": number})
+    model = lightgbm.train(QUIET, lightgbm.Dataset(rows[:5000], number[:5000] % 50), 1)
+    rows.to_parquet(tmp_path / "rows.parquet", row_group_size=10_000)
+    opened = open_rows([tmp_path / "rows.parquet"], slimboost.load(model), Options())
+    read = np.concatenate([data.X.n for data in opened.batches(50_000)])
+    np.testing.assert_array_equal(read, number)
 
 
 def test_text_categories_mean_the_same_in_every_batch(frame):

@@ -21,8 +21,9 @@ _REMEDIES = {
 
 def connect() -> duckdb.DuckDBPyConnection:
     """A private database that downloads nothing and writes nowhere."""
+    # With several threads, a query that looks categories up returns rows in no fixed order.
     connection = duckdb.connect(
-        config={"autoinstall_known_extensions": False, "temp_directory": ""}
+        config={"autoinstall_known_extensions": False, "temp_directory": "", "threads": 1}
     )
     connection.execute("SET enable_progress_bar = false")
     return connection

@@ -108,7 +108,7 @@ class Reader:
 
     @property
     def batch_size(self) -> int:
-        return max(CELLS_IN_BATCH // max(len(self.model.schema.used_features), 16), 256)
+        return max(CELLS_IN_BATCH // max(len(self.model.schema.features), 16), 2048)
 
     @property
     def n_classes(self) -> int:
@@ -132,6 +132,8 @@ class Reader:
         with intake.naming(place):
             rows = intake.read(model, data)
             rival = None if self.rival is None else self._scores(self.rival, data)
+        if len(used := model.schema.used_features) < len(rows.table.features):  # a whole array
+            rows = replace(rows, table=Table(rows.table.values[:, used], used))
         first = ((partition or 0) << 40) + start
         identity = np.arange(first, first + len(rows)) if rows.query is None else rows.query
         key = _scrambled(_scrambled(identity.astype(np.uint64)) ^ np.uint64(self.seed))

@@ -38,6 +38,7 @@ class Stream:
 
     def sample(self, size: int, favours_rare: bool = True) -> holdout.Sample:
         """``favours_rare`` makes weights unequal, which a user's metric may not take."""
+        size = holdout.affordable(size, len(self.reader.model.schema.used_features))
         new_sink = partial(holdout.Reservoir, size, self.reader.n_classes, favours_rare)
         reservoir = self.source.feed(self.reader, new_sink)
         with intake.naming(self.reader.name):
