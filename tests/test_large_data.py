@@ -14,7 +14,10 @@ import pytest
 from click.testing import CliRunner
 from distributed import Client, LocalCluster
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.metrics import log_loss, ndcg_score, r2_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
 import slimboost
 from slimboost import BudgetError, Data, DataError, holdout
@@ -110,6 +113,27 @@ def test_figures_are_those_of_every_row(frame, source):
     assert report.quality.measured == pytest.approx(rmse[1] / rmse[0] - 1)
     fidelity = r2_score(before, after, sample_weight=frame.weight)
     assert report.quality.fidelity == pytest.approx(fidelity, abs=1e-3)
+
+
+def test_named_classes_behind_a_pipeline(frame, tmp_path):
+    rows = frame[FEATURES].assign(town=(frame["query"] % 4).map("town {}".format))
+    names = frame.grade.abs().map("grade {:.0f}".format)
+    encoder = make_column_transformer((OneHotEncoder(), ["town"]), remainder="passthrough")
+    model = make_pipeline(encoder, lightgbm.LGBMClassifier(n_estimators=5, **QUIET)).fit(
+        rows, names
+    )
+    expected = log_loss(names, model.predict_proba(rows))
+    rows.assign(grade=names).to_parquet(tmp_path / "rows.parquet")
+    for X in (tmp_path / "rows.parquet", dd.from_pandas(rows.assign(grade=names), npartitions=3)):
+        report = slimboost.compare(model, model, X, "grade").report
+        assert report.before.metric == pytest.approx(expected)
+
+
+def test_offsets_stay_with_their_rows(frame, source):
+    model = train(frame, "amount", "l2", init_score=frame.weight)
+    errors = model.predict(frame[FEATURES]) + frame.weight - frame.amount
+    report = slimboost.compare(model, model, source(y="amount", offset="weight")).report
+    assert report.before.metric == pytest.approx((errors**2).mean() ** 0.5)
 
 
 def test_errors_are_those_of_one_batch(frame, model, folder, monkeypatch):
