@@ -24,7 +24,7 @@ SIZE = 9.0, 3.9  #: inches
 
 
 def prefix_lengths(forest: Forest, n_lengths: int) -> Ints:
-    """Numbers of trees up to the forest's own, in whole rounds, evenly spaced on a log scale."""
+    """Numbers of trees up to the forest's own, in whole rounds, on a log scale."""
     per_round = forest.n_outputs // forest.leaf_width
     rounds = np.geomspace(1, max(-(-forest.n_trees // per_round), 1), n_lengths).round()
     return np.unique(np.minimum(rounds.astype(np.int64) * per_round, forest.n_trees))
@@ -33,7 +33,7 @@ def prefix_lengths(forest: Forest, n_lengths: int) -> Ints:
 def truncation(original: Ensemble, judge: Judge) -> tuple[Point, ...]:
     """The original cut short at several lengths, judged as the candidates were."""
     rules, points = adapters.rules(original), []
-    for n_trees in prefix_lengths(original.forest, 20):
+    for n_trees in prefix_lengths(original.forest, 25):
         forest = original.forest.take(np.arange(n_trees))
         size = rules.counted_trees(forest), rules.counted_leaves(forest)
         points.append(Point("truncate", *size, judge.quality(judge.scores(forest))))
@@ -57,7 +57,7 @@ def draw(figure: Figure, report: Report, points: Sequence[Point]) -> Figure:
     if report.quality.loss is not None:
         panels.append(
             _Panel(
-                f"{report.metric_name}: how much worse than the original (estimated)",
+                f"{report.metric_name}: how much worse (estimated)",
                 lambda quality: (quality.loss or 0, quality.loss_error or 0),
                 limits.max_loss,
                 lambda rise: f"{100 * rise:,g}%".replace("-", "−"),
@@ -76,15 +76,17 @@ def draw(figure: Figure, report: Report, points: Sequence[Point]) -> Figure:
     # Under a limit on leaves or bytes, candidates differ in the size of their trees.
     unit = "leaves" if limits.max_leaves or limits.max_bytes else "trees"
     x_label = unit
-    if limits.max_bytes:
-        x_label += f" (chosen: {report.after.n_bytes:,} of {limits.max_bytes:,} bytes allowed)"
+    for other in ("trees", "bytes"):
+        if other != unit and (most := getattr(limits, f"max_{other}")):
+            used = getattr(report.after, f"n_{other}")
+            x_label += f"\nchosen: {used:,} {other}, of {most:,} allowed"
     for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         _draw_points(axes, panel, points, unit, getattr(report.before, f"n_{unit}"))
-        dashes = {"color": plotting.RED, "linestyle": "--", "linewidth": 1, "label": "limit"}
+        dashes = {"color": plotting.RED, "linestyle": "--", "linewidth": 1, "zorder": 1.5}
         if panel.limit is not None:
-            axes.axhline(panel.limit, **dashes)
+            axes.axhline(panel.limit, label="limit", **dashes)
         if size_limit := getattr(limits, f"max_{unit}"):
-            axes.axvline(size_limit, **dashes)
+            axes.axvline(size_limit, label="limit", **dashes)
         plotting.count_on_log_scale(axes)
         _scale_shortfall(axes, panel, points)
         plotting.dress(axes, panel.title, x_label)
@@ -106,7 +108,7 @@ def _draw_points(
         name = "the original's first trees" if method == "truncate" else method
         axes.plot(x, y, label=name, markersize=4, **look)  # type: ignore[arg-type]
         if method != "truncate":
-            axes.vlines(x, y - error, y + error, color=look["color"], linewidth=1)
+            axes.errorbar(x, y, error, fmt="none", color=look["color"], linewidth=1, capsize=2.5)
     axes.plot(original_size, 0, "s", color=plotting.BLACK, markersize=5, label="original")
     chosen = next(point for point in points if point.chosen)
     axes.plot(
@@ -122,10 +124,12 @@ def _draw_points(
 
 def _scale_shortfall(axes: Axes, panel: _Panel, points: Sequence[Point]) -> None:
     """Linear around the limit and logarithmic beyond: truncation can be a hundred times worse."""
-    values = np.array([panel.shortfall(point.quality)[0] for point in points])
-    chosen = abs(values[[point.chosen for point in points]][0])
-    values = np.append(values[np.isfinite(values)], [0, panel.limit or 0])
-    width = max(panel.limit or chosen, np.ptp(values) / 300) or 0.01
+    chosen, error = next(panel.shortfall(point.quality) for point in points if point.chosen)
+    shown = [0, panel.limit or 0, chosen - error, chosen + error]
+    values = np.array([*shown, *(panel.shortfall(point.quality)[0] for point in points)])
+    values = values[np.isfinite(values)]
+    near = min(abs(chosen) + error, np.ptp(values))
+    width = max(min(panel.limit or near, np.ptp(values)), np.ptp(values) / 300) or 0.01
     axes.set_yscale("asinh", linear_width=width)
     low, high = np.arcsinh(np.array([values.min(), max(values.max(), width)]) / width)
     margin = 0.07 * (high - low)

@@ -66,23 +66,36 @@ class Study:
         return KeptTrees(self._forest.n_trees, step.C, positions, step.weights[positions])
 
     def l2_gain(self, sizes: Sequence[int] | None = None) -> L2Gain:
-        """The first K trees as they are and reweighted, for each K: by default ten, log-spaced."""
-        lengths, label = self._sizes(sizes), "first K trees"
+        """The first K trees as they are and reweighted, for each K of ``sizes``.
+
+        By default there are ten on a log scale, and more to close in on ``k_star``.
+        """
+        gain = self._gain(self._sizes(sizes))
+        while sizes is None and gain.k_star:
+            tried = gain.reweighted.x
+            below = tried[tried < gain.k_star].max(initial=0)
+            if gain.k_star - below <= max(1, 0.03 * gain.k_star):
+                break
+            gain = self._gain(np.union1d(tried, [(below + gain.k_star) // 2]))
+        return gain
+
+    def l1_beside_l2(self, sizes: Sequence[int] | None = None) -> MethodCurves:
+        """Each method's quality within each budget of trees, against the number that it kept."""
+        gain = self._gain(self._sizes(sizes))
+        curves = {}
+        for name, method in (("l1", self._l1), ("l1+l2", self._l1_l2)):
+            forests = [method.fit(_size(k)) for k in gain.reweighted.x.tolist()]
+            curves[name] = self._curve("trees", [forest.n_trees for forest in forests], forests)
+        return MethodCurves({**curves, "l2": gain.reweighted, "truncate": gain.truncated})
+
+    def _gain(self, lengths: Ints) -> L2Gain:
+        label = "first K trees"
         solutions = [self._l2.prefix(k) for k in lengths.tolist()]
         return L2Gain(
             self._curve(label, lengths, (self._forest.take(np.arange(k)) for k in lengths)),
             self._curve(label, lengths, (solution.forest for solution in solutions)),
             np.array([solution.penalty for solution in solutions]),
         )
-
-    def l1_beside_l2(self, sizes: Sequence[int] | None = None) -> MethodCurves:
-        """Each method's quality within each budget of trees, against the number that it kept."""
-        gain = self.l2_gain(sizes)
-        curves = {}
-        for name, method in (("l1", self._l1), ("l1+l2", self._l1_l2)):
-            forests = [method.fit(_size(k)) for k in gain.reweighted.x.tolist()]
-            curves[name] = self._curve("trees", [forest.n_trees for forest in forests], forests)
-        return MethodCurves({**curves, "l2": gain.reweighted, "truncate": gain.truncated})
 
     def _curve(self, x_label: str, x: Any, forests: Iterable[Forest]) -> Curve:
         return self._gauge.curve(x_label, x, map(self._judge.scores, forests))

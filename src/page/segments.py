@@ -64,7 +64,9 @@ def most_moved(moves: Moves, features: Features, judge: Judge) -> list[Segment]:
             with suppress(DataError, ValueError):  # the segment may lack a class
                 rise = judge.metric.rise(judge.rows.take(index), moves.raw[index])
         name, ends = features.name(feature), (before[output], after[output])
-        segments.append(Segment(name, condition(k), len(index), mean, output, *ends, changed, rise))
+        segments.append(
+            Segment(name, condition(k), len(index), mean, output, *ends, float(changed), rise)
+        )
     return segments
 
 
@@ -86,5 +88,5 @@ def _groups(features: Features, feature: int) -> tuple[Ints, Callable[[int], str
 
 def _deciles(values: Floats) -> Floats:
     known = np.sort(values[~np.isnan(values)])
-    edges = known[len(known) * np.arange(1, _N_RANGES) // _N_RANGES]
+    edges = known[(len(known) * np.arange(1, _N_RANGES) - 1) // _N_RANGES]
     return np.where(np.isnan(values), np.nan, np.searchsorted(edges, values))
