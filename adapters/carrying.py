@@ -128,6 +128,8 @@ def common_caveats(ensemble: Ensemble, target: Conventions, library: str) -> lis
         notes.append(
             f"In {library} an offset adds to the intercept, where base_margin replaced it."
         )
+    if (objective.loss, objective.link) == ("custom", "identity"):
+        notes.append(f"The model's objective is unknown, so {library} predicts its raw scores.")
     classes = objective.classes
     if classes is not None and classes != tuple(range(len(classes))):
         notes.append(

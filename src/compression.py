@@ -141,6 +141,7 @@ def compress(
     small = _with_forest(original, chosen.forest)
     ensemble = adapters.convert(small, library, sample)
     native = adapters.to_native(ensemble, None if moves else sample)
+    source = "of the eval_set" if judge.unseen else "held out from X"
     report = Report(
         method=chosen.point.method,
         before=summarise(original, verdict.before),
@@ -148,7 +149,7 @@ def compress(
         quality=verdict.quality,
         limits=limits,
         metric_name=judge.metric.name if judge.metric else problem.loss.metric_name,
-        judged_on=f"{verdict.n_rows:,} rows {'of the eval_set' if judge.unseen else 'held out from X'}",
+        judged_on=f"{verdict.n_rows:,} rows {source}",
         kept=describe(original.schema, problem.constraints),
         notes=(*notes, *verdict.notes, *adapters.caveats(small, library)),
         seconds=time.perf_counter() - started,
@@ -219,5 +220,6 @@ def _choose(
     raise BudgetError(
         f"The size and quality limits cannot both hold. The best model that fits {cost}has a "
         f"fidelity of {quality.fidelity:.4f}. Keeping the quality takes {size.n_trees:,} trees and "
-        f"{size.n_leaves:,} leaves{f' in {size.n_bytes:,} bytes' if good else ''}. Relax one of the limits."
+        f"{size.n_leaves:,} leaves{f' in {size.n_bytes:,} bytes' if good else ''}. "
+        "Relax one of the limits."
     )

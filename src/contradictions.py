@@ -13,7 +13,7 @@ _SENTINELS = (-999.0, -9999.0, -99999.0, -999999.0)
 
 
 def labels_note(loss: Loss, rows: Rows) -> str | None:
-    """A sentence if the model is far off these labels: shifting or shrinking it does much better."""
+    """A sentence if the model is far off these labels: a shift or a constant does much better."""
     if rows.y is None or not (loss.pointwise and loss.smooth):
         return None
     with np.errstate(all="ignore"):
@@ -28,8 +28,8 @@ def labels_note(loss: Loss, rows: Rows) -> str | None:
             if share - 3 * error > 0.05:
                 return (
                     f"The model is far off these labels: a constant correction would lower its "
-                    f"{loss.metric_name}. If it was trained with a custom objective, class weights, "
-                    "offsets or transformed labels, state that with load(...) or Data(...)."
+                    f"{loss.metric_name}. If it was trained with a custom objective, class "
+                    "weights, offsets or transformed labels, say so with load(...) or Data(...)."
                 )
     return None
 
@@ -41,7 +41,8 @@ def sentinel_note(schema: Schema, table: Table) -> str | None:
     for mark in _SENTINELS:
         if (share := float((table.values == mark).mean(axis=0).max(initial=0))) > 0.01:
             return (
-                f"Up to {share:.0%} of a feature's values are {mark:g}, which the model file treats "
-                f"as an ordinary number. If it marks missing values, use load(model, missing={mark:g})."
+                f"Up to {share:.0%} of a feature's values are {mark:g}, which the model file "
+                "treats as an ordinary number. If it marks missing values, use "
+                f"load(model, missing={mark:g})."
             )
     return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -109,7 +110,7 @@ class Forest:
         )
 
     def of_constants(self, n_trees: int) -> Forest:
-        """The bias with one-leaf trees of 0, for one output after another: libraries want a tree."""
+        """The bias with one-leaf trees of 0, one for each output: libraries want a tree."""
         return replace(
             self.take([]),
             node_offset=np.zeros(n_trees + 1, dtype=np.int64),
@@ -123,7 +124,7 @@ class Forest:
     @staticmethod
     def concatenate(forests: Sequence[Forest]) -> Forest:
         """The sum of forests of one kind, over the same columns."""
-        fields = {
+        fields: dict[str, Any] = {
             name: np.concatenate([getattr(forest, name) for forest in forests])
             for name in (*_NODE_FIELDS, *_LEAF_FIELDS, "output", "set_codes")
         }

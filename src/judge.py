@@ -118,9 +118,9 @@ class Judge:
             labelled = self.metric.rise(self.rows, raw)
         estimate = labelled if tally.implied is None else self._blend(tally.implied, labelled)
         measured = labelled if self.unseen else None
-        return Quality(
-            *(estimate or (None, None)), *(measured or (None, None)), 1 - infidelity, fidelity_error
-        )
+        loss, loss_error = estimate or (None, None)
+        rise, rise_error = measured or (None, None)
+        return Quality(loss, loss_error, rise, rise_error, 1 - infidelity, fidelity_error)
 
     def _divergence(self, raw: Floats) -> Floats:
         rows = self.rows

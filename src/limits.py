@@ -100,6 +100,7 @@ def broken(limits: Limits, size: Summary, quality: Quality) -> tuple[str, ...]:
         )
     if limits.min_fidelity is not None and not quality.fidelity >= limits.min_fidelity:
         sentences.append(
-            f"The fidelity is {quality.fidelity:.4f}, less than min_fidelity = {limits.min_fidelity:g}."
+            f"The fidelity is {quality.fidelity:.4f}, "
+            f"less than min_fidelity = {limits.min_fidelity:g}."
         )
     return tuple(sentences)

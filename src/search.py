@@ -125,7 +125,8 @@ class Search:
         rules, judge = self.problem.rules, self.judge
         if not forest.n_trees:
             forest = forest.of_constants(self.round)
-        quality = judge.quality(judge.scores(forest), imitation and judge.scores(imitation))
+        imitated = None if imitation is None else judge.scores(imitation)
+        quality = judge.quality(judge.scores(forest), imitated)
         point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
         return Candidate(forest, point, imitation)
 
@@ -164,7 +165,8 @@ class Search:
             )
         teacher = self.problem.teacher
         leaves, low, high = min(max_bytes - floor, 60 * teacher.n_leaves) / 60, 0, size.leaves + 1
-        fitting, slack = [], 0.01
+        fitting: list[Candidate] = []
+        slack = 0.01
         while high - low > 1 and (len(fitting) < 3 and high > 2 * self.round):
             leaves = min(max(int(leaves), low + 1, self.round), high - 1)
             candidate = self._try(method, replace(size, leaves=leaves, by_bytes=True), limits)

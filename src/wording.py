@@ -29,7 +29,10 @@ def sentences(report: Report) -> list[str]:
     if quality.loss is not None and quality.loss != quality.measured:
         basis = "the labels and the gap between the two models' predictions"
         if quality.measured is None:
-            basis = "rows that cannot measure it fairly, for want of labels that the original has not seen"
+            basis = (
+                "rows that cannot measure it fairly, "
+                "for want of labels that the original has not seen"
+            )
         expected = _change(quality.loss, quality.loss_error)
         lines.append(
             f"Expected {report.metric_name} on unseen rows: {expected}, estimated from {basis}."

@@ -89,7 +89,8 @@ def wrapper_for(ensemble: Ensemble, role: estimators.Role) -> Any:
     schema, objective, n_outputs = ensemble.schema, ensemble.objective, ensemble.forest.n_outputs
     if role == "Classifier" and objective.classes is None and n_outputs > 1:
         role = "Regressor"  # it has several labels a row, of which a classifier would pick one
-    parameters = objectives.parameters_for(ensemble.origin.metadata["objective"], objective, 1)
+    line = ensemble.origin.metadata["objective"]
+    parameters = objectives.parameters_for(line, objective, n_outputs)
     estimator = getattr(require("lightgbm"), f"LGBM{role}")(**parameters)
     estimator._n_features = estimator._n_features_in = len(schema.features)
     estimator._fitted_with_feature_names = schema.features[0].name is not None

@@ -93,6 +93,8 @@ def to_native(ensemble: Ensemble) -> Any:
 def wrapper_for(ensemble: Ensemble, role: estimators.Role) -> Any:
     estimator = getattr(require("xgboost"), f"XGB{role}")()
     estimator.load_model(bytearray(write(ensemble)))
+    if role == "Classifier" and (classes := ensemble.objective.classes):
+        estimator.n_classes_ = len(classes)  # or one-against-all would pass for several labels
     return estimators.with_booster(estimator, None)
 
 
