@@ -127,7 +127,7 @@ def compress(
         choose = partial(_choose, search, as_is=partial(_size_as_is, original, library, suffix))
         chosen, verdict = confirmed(choose, limits, prepared.census)
     if chosen is None:
-        quality = judge.quality(judge.rows.teacher)
+        quality = judge.quality(original.forest)
         chosen = Candidate(
             original.forest, Point("original", original.n_trees, original.n_leaves, quality)
         )

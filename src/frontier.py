@@ -36,7 +36,7 @@ def truncation(original: Ensemble, judge: Judge) -> tuple[Point, ...]:
     for n_trees in prefix_lengths(original.forest, 25):
         forest = original.forest.take(np.arange(n_trees))
         size = rules.counted_trees(forest), rules.counted_leaves(forest)
-        points.append(Point("truncate", *size, judge.quality(judge.scores(forest))))
+        points.append(Point("truncate", *size, judge.quality(forest)))
     return tuple(points)
 
 

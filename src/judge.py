@@ -4,6 +4,10 @@ Two things tell how much loss a smaller model adds. Labels measure it without bi
 noise: often half of what is allowed. The divergence from the original's predictions implies it
 with little noise, but only if the original is right. The estimate weighs one against the other.
 Because the second is smooth across sizes, trying many sizes gains little from luck.
+
+On rows that it was trained on, the original has memorised part of each label. Labels then overstate
+the rise tenfold, and even the divergence is up to four times that on unseen rows. So it is measured
+on made-up rows near the held-out ones, where little of that memory is left.
 """
 
 from __future__ import annotations
@@ -23,8 +27,11 @@ from slimboost.metrics import Metric
 from slimboost.report import Quality
 from slimboost.rows import Rows
 
-#: How far the true rise strays from the implied one, relative to it: a standard deviation.
-_DOUBT = 0.4
+#: The true rise over the implied one: its mean and standard deviation. Dropping the original's
+#: noise costs less than implied, and dropping effects that it understates costs more. Measured on
+#: the benchmark's validation rows, with and without labels to sharpen the smaller model.
+_RATIO_LABELLED = 0.65, 0.5
+_RATIO_UNLABELLED = 0.85, 0.5
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,8 @@ class Judge:
     n_jobs: int | None = None
     #: The score that has no fidelity, if it is not to be the best constant for these very rows.
     constant: Floats | None = None
+    #: Made-up rows near these, if the original may have seen them.
+    nearby: Rows | None = None
 
     @property
     def measures(self) -> bool:
@@ -84,7 +93,8 @@ class Judge:
     def without_rows(self) -> Judge:
         """A judge that is light to send, and tallies other rows as this one would."""
         rows = self.rows.take(np.arange(0))
-        return replace(self, rows=rows, metric=self.additive_metric, constant=self._constant)
+        metric = self.additive_metric
+        return replace(self, rows=rows, metric=metric, constant=self._constant, nearby=None)
 
     def scores(self, forest: Forest) -> Floats:
         return predict_raw(forest, self.rows.codes, self.n_jobs) + self.rows.offset
@@ -92,12 +102,14 @@ class Judge:
     def metric_of(self, raw: Floats) -> float | None:
         return self.metric.score(self.rows, raw) if self.metric and self.measures else None
 
-    def quality(self, raw: Floats, imitation: Floats | None = None) -> Quality:
-        """How these scores, offsets included, compare with the original's.
+    def quality(self, forest: Forest, imitation: Forest | None = None) -> Quality:
+        """How a forest compares with the original.
 
-        If labels moved them away from the original on purpose, ``imitation`` is what they were.
+        If labels moved it away from the original on purpose, ``imitation`` is what it was before.
         """
-        return self.conclude(self.tally(raw, imitation), raw)
+        raw = self.scores(forest)
+        tally = self.tally(raw, None if imitation is None else self.scores(imitation))
+        return self.conclude(tally, raw, forest)
 
     def tally(self, raw: Floats, imitation: Floats | None = None) -> Tally:
         rows, metric, divergence = self.rows, self.additive_metric, self._divergence(raw)
@@ -108,19 +120,44 @@ class Judge:
             metric.sums(rows, raw) if metric and self.reads_labels else None,
         )
 
-    def conclude(self, tally: Tally, raw: Floats) -> Quality:
+    def conclude(self, tally: Tally, raw: Floats, forest: Forest | None) -> Quality:
         """From a tally of any rows. A metric that does not add up is measured on ``raw``."""
-        infidelity, fidelity_error = tally.infidelity.ratio()
         labelled = None
         if self.additive_metric and tally.labelled:
             labelled = self.additive_metric.rise_from(tally.labelled)
         elif self.metric and self.reads_labels:
             labelled = self.metric.rise(self.rows, raw)
-        estimate = labelled if tally.implied is None else self._blend(tally.implied, labelled)
-        measured = labelled if self.unseen else None
+        fidelity_factor, loss_factor = self._forgetting(raw, forest)
+        estimate = labelled
+        if tally.implied is not None:
+            estimate = self._blend(tally.implied, loss_factor, labelled)
         loss, loss_error = estimate or (None, None)
-        rise, rise_error = measured or (None, None)
-        return Quality(loss, loss_error, rise, rise_error, 1 - infidelity, fidelity_error)
+        measured, measured_error = labelled if labelled and self.unseen else (None, None)
+        infidelity, error = (fidelity_factor * figure for figure in tally.infidelity.ratio())
+        return Quality(loss, loss_error, measured, measured_error, 1 - infidelity, error)
+
+    def _forgetting(self, raw: Floats, forest: Forest | None) -> tuple[float, float]:
+        """The factors that take the infidelity and the implied rise from these rows to new ones."""
+        rows, near = self.rows, self._near
+        gap = self._divergence(raw).sum()
+        if near is None or forest is None or not gap > 0:
+            return 1, 1
+        to_mean = rows.weight.sum() / near.rows.weight.sum()
+        near_gap = near._divergence(near.scores(forest)).sum() * to_mean
+        share = float(np.clip(near_gap / gap, 0.25, 1.5))
+        # The more the original has memorised, the more of its gap is noise, which is free to lose.
+        loss_factor = share**1.5
+        if self._base is not None and rows.y is not None:
+            # The smaller model has memorised less, so its loss is nearer to that on unseen rows.
+            unseen = (rows.weight * self.loss.value(rows.y, raw)).sum() - gap
+            loss_factor /= max(unseen / max(self._base.sum(), 1e-300), 1)
+        elif self._base is not None and near._base is not None:
+            loss_factor /= max(near._base.sum() * to_mean / max(self._base.sum(), 1e-300), 1)
+        return min(share, 1), float(loss_factor)
+
+    @cached_property
+    def _near(self) -> Judge | None:
+        return None if self.nearby is None else replace(self, rows=self.nearby, nearby=None)
 
     def _divergence(self, raw: Floats) -> Floats:
         rows = self.rows
@@ -147,20 +184,23 @@ class Judge:
         values = loss.implied(rows.teacher) if rows.y is None else loss.value(rows.y, rows.teacher)
         return None if values is None else rows.weight * values
 
-    def _blend(self, sums: Sums, labelled: tuple[float, float] | None) -> tuple[float, float]:
+    def _blend(
+        self, sums: Sums, factor: float, labelled: tuple[float, float] | None
+    ) -> tuple[float, float]:
         """The mean and deviation of the rise: a normal prior at the implied one, given labels."""
         ratio, ratio_error = sums.ratio()
         summarise = self.loss.summarise
-        implied = summarise(1 + ratio) / summarise(1) - 1
+        implied = summarise(1 + factor * ratio) / summarise(1) - 1
         if not 0 < implied < math.inf:
             return implied, 0.0
-        doubt = implied * math.hypot(_DOUBT, ratio_error / ratio)
+        usual, spread = _RATIO_UNLABELLED if labelled is None else _RATIO_LABELLED
+        prior, doubt = usual * implied, implied * math.hypot(spread, ratio_error / ratio)
         if labelled is None or not math.isfinite(labelled[1]):
-            return implied, doubt
+            return prior, doubt
         measured, noise = labelled
         trust = 1 / (1 + (noise / doubt) ** 2)
         # Where the labels plainly disagree, it is the prior that was wrong.
         mean = np.clip(
-            implied + trust * (measured - implied), measured - 2 * noise, measured + 2 * noise
+            prior + trust * (measured - prior), measured - 2 * noise, measured + 2 * noise
         )
         return float(mean), noise * math.sqrt(trust)

@@ -17,6 +17,7 @@ from slimboost.errors import BudgetError
 from slimboost.judge import Judge
 from slimboost.losses import loss_for
 from slimboost.methods.base import Problem
+from slimboost.methods.mixing import Mixer
 from slimboost.metrics import resolve_metric
 from slimboost.schema import Table
 from slimboost.streaming.batch import Reader
@@ -24,6 +25,8 @@ from slimboost.streaming.census import Census
 from slimboost.streaming.sources import companion, open_stream
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
+
+_N_NEARBY = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,5 +113,8 @@ def prepare(
         seed=int(rng.integers(2**32)),
         n_jobs=n_threads,
     )
+    if not judge.unseen and len(original.forest.column):
+        n_nearby = min(100 * len(judged), _N_NEARBY)
+        judge = replace(judge, nearby=Mixer(problem, held.table, judged, rng).rows(n_nearby))
     census = Census(stream, sample.without_features(), judge, used)
     return Prepared(problem, judge, held.table, notes, mismatch is not None, census)

@@ -29,6 +29,10 @@ class Rules:
     #: Whether the format pads every output to the same number of trees.
     whole_rounds: bool = False
 
+    def round(self, forest: Forest) -> int:
+        """The number that the count of new trees must be a multiple of."""
+        return forest.n_outputs if self.whole_rounds and not self.vector_leaves else 1
+
     def counted_trees(self, forest: Forest) -> int:
         """How many trees the library will count once the forest is written."""
         if self.whole_rounds and forest.leaf_width == 1 and forest.n_trees:

@@ -51,25 +51,16 @@ class Search:
         self._methods: dict[str, Method] = {}
         rules, teacher = problem.rules, problem.teacher
         #: Trees come in multiples of this.
-        self.round = teacher.n_outputs if rules.whole_rounds and not rules.vector_leaves else 1
+        self.round = rules.round(teacher)
         self.n_trees = rules.counted_trees(teacher)
 
     def smallest(self, limits: Limits) -> Candidate | None:
         """The fewest trees within the quality limits, if fewer than the teacher's will do."""
         most = self.n_trees - 1 if self.selects else max(self.n_trees, 100)
-        if self.method != "auto":
-            return self._fewest(self.method, limits, 0, most)
-        if not self.selects:
-            return self._fewest("rebuild", limits, 0, most)
-        # Close to the teacher's size, its own trees are better than any that rows can teach.
-        found = self._fewest(
-            "rebuild", limits, 0, min(max(self.n_trees // 3, 8 * self.round), most)
-        )
-        if found is None:
-            return self._fewest("l1+l2", limits, self.n_trees // 4, most)
-        if self._selection_may_win(found.point.n_trees):
+        found = self._fewest(self._method_for, limits, most)
+        if found and self.method == "auto" and self.selects and self._stopped_early():
             fewer = found.point.n_trees - self.round
-            return self._fewest("l1+l2", limits, 0, fewer, first=fewer) or found
+            return self._fewest(lambda _: "l1+l2", limits, fewer, first=fewer) or found
         return found
 
     def best(self, limits: Limits) -> Candidate:
@@ -81,34 +72,43 @@ class Search:
                 f"This model needs a tree for each of its {self.round} outputs, so max_trees and "
                 f"max_leaves must be at least {self.round}."
             )
-        first = "rebuild" if self.method == "auto" else self.method
-        found = [self._within(first, size, limits)]
-        if (
-            self.method == "auto"
-            and self.selects
-            and self._selection_may_win(found[0].point.n_trees)
-        ):
-            found.append(self._within("l1+l2", size, limits))
+        n_trees = min(size.trees, size.leaves * self.n_trees // self.problem.teacher.n_leaves)
+        if limits.max_bytes is not None:
+            n_trees = min(n_trees, limits.max_bytes // (60 * self.problem.rules.max_leaves))
+        methods = [self._method_for(n_trees // 2), self._method_for(n_trees)]
+        if self.method == "auto" and self.selects:
+            methods += ["l1+l2"] * (3 * n_trees > self.n_trees or self._stopped_early())
+        found = [self._within(method, size, limits) for method in dict.fromkeys(methods)]
         return min(found, key=lambda candidate: _rank(limits, candidate))
 
-    def _selection_may_win(self, n_trees: int) -> bool:
-        """Whether most of the teacher may stay, or labels show that it stopped learning early."""
+    def _method_for(self, n_trees: int) -> str:
+        """Close to the teacher's size, its own trees are better than any that rows can teach."""
+        if self.method != "auto":
+            return self.method
+        if not self.selects or n_trees <= max(self.n_trees / 4, min(self.n_trees / 2, 100)):
+            return "rebuild"
+        return "refit" if n_trees <= 0.6 * self.n_trees else "l1+l2"
+
+    def _stopped_early(self) -> bool:
+        """Whether labels show that the teacher understates its effects, which reweighting mends."""
         judge, loss, rows = self.judge, self.problem.loss, self.judge.rows
-        if 5 * n_trees > self.n_trees:
-            return True
         if not (judge.measures and loss.pointwise and self.problem.train.y is not None):
             return False
         assert judge.metric is not None
         scores = rows.teacher - rows.offset
         bolder = rows.teacher + 0.1 * (scores - np.average(scores, axis=0, weights=rows.weight))
         rise, error = judge.metric.rise(rows, bolder)
-        return rise + error < 0
+        return rise + error < -0.002
 
     def _fit(self, method: str, size: Size) -> Forest:
         if not len(self.problem.teacher.column):  # without a split, there is nothing to fit
             return constant(self.problem)
         if method not in self._methods:
-            self._methods[method] = METHODS[method](self.problem)
+            problem = self.problem
+            if self.method == "auto" and not self.judge.measures:
+                # Nothing could show that labels helped, so a close copy is the best there is.
+                problem = replace(problem, train=replace(problem.train, y=None))
+            self._methods[method] = METHODS[method](problem)
         return self._methods[method].fit(size)
 
     def _try(self, method: str, size: Size, limits: Limits) -> Candidate:
@@ -125,25 +125,25 @@ class Search:
         rules, judge = self.problem.rules, self.judge
         if not forest.n_trees:
             forest = forest.of_constants(self.round)
-        imitated = None if imitation is None else judge.scores(imitation)
-        quality = judge.quality(judge.scores(forest), imitated)
+        quality = judge.quality(forest, imitation)
         point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
         return Candidate(forest, point, imitation)
 
     def _fewest(
-        self, method: str, limits: Limits, failed: int, most: int, first: int | None = None
+        self, method_for: Callable[[int], str], limits: Limits, most: int, first: int | None = None
     ) -> Candidate | None:
-        """Close in on the fewest trees above ``failed``, extrapolating along a power law."""
-        low, high = failed // self.round, most // self.round + 1  # both excluded
+        """Close in on the fewest trees, extrapolating along a power law."""
+        low, high = 0, most // self.round + 1  # both excluded
         rounds = (first or self.n_trees // 50) // self.round
         passed, history = None, []
-        while high - low > max(1, 0.06 * high):
+        while high - low > max(1, 0.12 * high if passed else 0.05 * high):
             rounds = min(max(rounds, low + 1), high - 1)
-            candidate = self._try(method, Size(rounds * self.round, _UNLIMITED), limits)
+            n_trees = rounds * self.round
+            candidate = self._try(method_for(n_trees), Size(n_trees, _UNLIMITED), limits)
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
                 passed, high = candidate, rounds
-                if strain > 0.96:
+                if strain > 0.92:
                     break
             else:
                 low = rounds
@@ -198,7 +198,7 @@ def _next_size(history: list[tuple[float, float]], low: int, high: int | None) -
     if far := [(s, e) for s, e in history if abs(s - size) > 0.25]:
         other_size, other_strain = min(far, key=lambda point: abs(point[0] - size))
         decay = min(max((other_strain - strain) / (size - other_size), 0.3), 1.5)
-    step = min(max((strain + 0.02) / decay, -1.5), 1.5)
+    step = min(max((strain + 0.04) / decay, -1.5), 1.5)
     if high is None:
         return math.ceil(math.exp(size + max(step, 0.04 * len(history))))
     # Keep clear of the bracket's ends, so that it shrinks even where the curve is ragged.

@@ -16,7 +16,7 @@ def table(report: Report) -> list[tuple[str, str, str, str]]:
         change = f"{old / max(new, 1):.1f}× {fewer}" if new < old else ""
         rows.append((name, f"{old:,}", f"{new:,}", change))
     if before.metric is not None and after.metric is not None:
-        change = _change(quality.measured, quality.measured_error)
+        change = change_in_words(quality.measured, quality.measured_error)
         rows.append((report.metric_name, f"{before.metric:.5g}", f"{after.metric:.5g}", change))
     rows.append(("fidelity", "1", f"{quality.fidelity:.4f}", f"± {quality.fidelity_error:.4f}"))
     return rows
@@ -33,7 +33,7 @@ def sentences(report: Report) -> list[str]:
                 "rows that cannot measure it fairly, "
                 "for want of labels that the original has not seen"
             )
-        expected = _change(quality.loss, quality.loss_error)
+        expected = change_in_words(quality.loss, quality.loss_error)
         lines.append(
             f"Expected {report.metric_name} on unseen rows: {expected}, estimated from {basis}."
         )
@@ -57,7 +57,7 @@ def as_text(report: Report) -> str:
     )
 
 
-def _change(rise: float | None, error: float | None) -> str:
+def change_in_words(rise: float | None, error: float | None) -> str:
     if rise is None:
         return ""
     return (

@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from slimboost.arrays import Floats, Ints
+from slimboost.arrays import Codes, Floats, Ints
 
 def curve_keys(
     ranks: NDArray[np.uint8], feature: Ints, bit: Ints, shift: Ints
@@ -15,3 +15,6 @@ def mix(
     stray: float,
     seed: int,
 ) -> Floats: ...
+def jitter(
+    codes: Codes, start: Ints, chance: Floats, first: Ints, length: Ints, targets: Ints, seed: int
+) -> None: ...

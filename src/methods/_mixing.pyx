@@ -1,9 +1,13 @@
 # cython: boundscheck=False, wraparound=False, cdivision=True, initializedcheck=False
 """Finding near rows, and mixing their features."""
 
-from libc.stdint cimport int64_t, uint8_t, uint64_t
+from libc.stdint cimport int64_t, uint8_t, uint16_t, uint64_t
 
 import numpy as np
+
+ctypedef fused code_t:
+    uint8_t
+    uint16_t
 
 
 cdef inline uint64_t next_random(uint64_t* state) noexcept nogil:
@@ -58,3 +62,19 @@ def mix(const double[:, ::1] values, const int64_t[::1] base, const int64_t[::1]
                 else:
                     out[i, j] = parents[draw >> 16 & 1]
     return mixed
+
+
+def jitter(code_t[:, ::1] codes, const int64_t[::1] start, const double[::1] chance,
+           const int64_t[::1] first, const int64_t[::1] length, const int64_t[::1] targets,
+           uint64_t seed):
+    """With its `chance`, move each code to a random one in its run of `targets`."""
+    cdef Py_ssize_t i, j, entry
+    cdef uint64_t draw
+    with nogil:
+        for i in range(codes.shape[0]):
+            for j in range(codes.shape[1]):
+                entry = start[j] + codes[i, j]
+                if chance[entry] > 0:
+                    draw = next_random(&seed)
+                    if (draw & 0xFFFFFF) < chance[entry] * 0x1000000:
+                        codes[i, j] = targets[first[entry] + ((draw >> 32) * length[entry] >> 32)]

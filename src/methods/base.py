@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Protocol
 
 from slimboost.arrays import Codes
@@ -13,6 +14,7 @@ from slimboost.objective import Constraints
 from slimboost.rows import Rows
 from slimboost.rules import Rules
 from slimboost.schema import Schema, Table
+from slimboost.training.vocabulary import Vocabulary
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,10 @@ class Problem:
     encode: Callable[[Table], Codes]
     seed: int
     n_jobs: int
+
+    @cached_property
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary(self.schema, self.rules, self.constraints, self.teacher)
 
 
 class Method(Protocol):

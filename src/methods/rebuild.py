@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -12,118 +13,102 @@ from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
 from slimboost.methods.student import Student
-from slimboost.training.vocabulary import Vocabulary
-from slimboost.tune import P
+from slimboost.methods.trimming import trim
+
+#: For each sweep, the share of a tree's leaves that it is cut back to before it grows again.
+#: A warm start takes the second half.
+_ORDINARY_SWEEPS = (0, 0, 0.05, 0.1, 0.13, 0.2, 0.26, 0.4, 0.5, 0.7)
+_OBLIVIOUS_SWEEPS = (0, 0, 0.1, 0.1, 0.25, 0.25, 1, 1)
+_MAX_BINS = 2**25  #: the most histogram bins that the leaves of one tree may need together
+_MAX_CELLS = 2**27  #: the most rows times trees to hold leaf indexes for
 
 
 class Rebuild:
     """Grows all trees side by side, then regrows each in turn from less and less far back."""
 
     def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        self.vocabulary = Vocabulary(
-            problem.schema, problem.rules, problem.constraints, problem.teacher
-        )
-        self.curriculum = Curriculum(problem, self.vocabulary, np.random.default_rng(problem.seed))
+        rules, teacher = problem.rules, problem.teacher
+        bins = int(problem.schema.n_codes.sum()) * (teacher.n_outputs if rules.vector_leaves else 1)
+        leaves = min(rules.max_leaves, max(_MAX_BINS // bins, 8), 4096)
+        depth = min(rules.max_depth, leaves.bit_length() - 1 if rules.oblivious else leaves)
+        self.rules = replace(rules, max_leaves=leaves, max_depth=depth)
+        self.problem = replace(problem, rules=self.rules)
+        self._least_rows = min(max(3 * teacher.n_leaves, 3000), 30_000)
+        self.curriculum = Curriculum(self.problem, 6 * self._least_rows)
         self._earlier: list[Forest] = []
 
     def fit(self, size: Size) -> Forest:
-        problem, rules, curriculum = self.problem, self.problem.rules, self.curriculum
-        n_trees = min(size.trees, max(size.leaves // min(P.lpt, rules.max_leaves), 1))
-        if rules.whole_rounds:
-            n_trees = max(n_trees // problem.teacher.n_outputs, 1) * problem.teacher.n_outputs
-        n_rows = int(max(P.n, P.nreal * len(problem.train), P.nleaf * min(size.leaves, n_trees * rules.max_leaves) ** 1.0 / 2))
-        curriculum.enlarge(P.pool)
-        start = min(self._earlier, key=lambda f: abs(math.log(f.n_trees / n_trees)), default=None)
-        warm = start is not None and 0.6 < start.n_trees / n_trees < 1.7
-        if start is None or not warm:
-            start = constant(problem)
-        student = Student(problem, self.vocabulary, start, curriculum.draw(start, n_rows))
+        rules, curriculum, n_trees = self.rules, self.curriculum, self._n_trees(size)
+        leaves = min(rules.max_leaves, -(-size.leaves // n_trees))
+        n_groups = 1 if rules.vector_leaves else self.problem.teacher.n_outputs
+        n_rows = max(self._least_rows, min(12 * leaves * n_trees // n_groups, 60_000))
+        n_rows = max(n_rows, min(int(0.8 * len(self.problem.train)), 100_000))
+        most_rows = max(_MAX_CELLS // n_trees, 10_000)
+
+        def see_fresh_rows(factor: int = 1) -> None:
+            student.see(curriculum.draw(student.forest(), min(factor * n_rows, most_rows)))
+            student.backfit(2)
+
+        near = [forest for forest in self._earlier if 0.6 < forest.n_trees / n_trees < 1.7]
+        warm = min(near, key=lambda forest: abs(math.log(forest.n_trees / n_trees)), default=None)
+        start = warm or constant(self.problem)
+        student = Student(self.problem, start, curriculum.draw(start, min(n_rows, most_rows)))
         self._thin(student, n_trees)
         self._plant(student, n_trees)
-
-        typical = min(rules.max_leaves, -(-size.leaves // n_trees))
-        for leaves in [] if warm else self._stages(typical):
+        for stage in [] if warm else self._stages(leaves):
             student.relinearise()
-            student.backfit(P.bf)
-            student.regrow(rules.max_leaves, leaves)
-        min_gain = self._trim(student, size.leaves, None)
-        ladder = P.obl if rules.oblivious else P.ladder
-        for share in ladder[P.warm :] if warm else ladder:
-            student.see(curriculum.draw(student.forest(), n_rows))
-            student.backfit(P.bf)
-            kept = max(round(share * typical), 1)
-            student.regrow(
-                kept.bit_length() - 1 if rules.oblivious else kept - 1, rules.max_leaves, min_gain
-            )
-            min_gain = self._trim(student, size.leaves, min_gain)
-        for _ in range(0 if rules.oblivious else P.tao):
-            student.see(curriculum.draw(student.forest(), 2 * n_rows))
-            student.backfit(P.bf)
+            student.backfit(2)
+            student.regrow(rules.max_leaves, stage)
+
+        min_gain = trim(student, size.leaves, None)
+        sweeps = _OBLIVIOUS_SWEEPS if rules.oblivious else _ORDINARY_SWEEPS
+        for share in sweeps[len(sweeps) // 2 :] if warm else sweeps:
+            see_fresh_rows()
+            student.regrow(max(round(share * leaves), 1), rules.max_leaves, min_gain)
+            min_gain = trim(student, size.leaves, min_gain)
+        if not rules.oblivious:
+            see_fresh_rows(2 if n_rows < 50_000 else 1)
             student.realign()
 
-        student.see(curriculum.everything(student.forest(), P.pool))
+        student.see(curriculum.first(student.forest(), most_rows))
         student.converge()
         self._earlier.append(student.forest())
-        return finish(problem, student.forest())
+        return finish(self.problem, student.forest())
 
-    def _stages(self, typical: int) -> list[int]:
-        ratio = 2 if self.problem.rules.oblivious else 1.5
-        return [
-            round(typical / ratio**k) for k in range(8, -1, -1) if typical / ratio**k > 5 or not k
-        ]
+    def _n_trees(self, size: Size) -> int:
+        """Small trees make the most of their leaves, but in a file each tree has its own cost."""
+        thrifty = 8 if self.rules.oblivious else 24 if size.by_bytes else 14
+        n_trees = min(size.trees, size.leaves // min(thrifty, self.rules.max_leaves))
+        unit = self.rules.round(self.problem.teacher)
+        return max(n_trees // unit, 1) * unit
+
+    def _stages(self, leaves: int) -> list[int]:
+        """The sizes through which all trees grow together, so that none takes the large effects."""
+        ratio = 2 if self.rules.oblivious else 1.5
+        earlier = [round(leaves / ratio**k) for k in range(8, 0, -1)]
+        return [*(stage for stage in earlier if stage > 5), leaves]
 
     def _plant(self, student: Student, n_trees: int) -> None:
         """Add small trees, each for the output whose last one gained most."""
-        counts = self._counts(student)
-        most = n_trees // student.n_groups if self.problem.rules.whole_rounds else n_trees
+        counts = _counts(student)
+        most = n_trees // student.n_groups if self.rules.whole_rounds else n_trees
         gains = np.full(student.n_groups, np.inf)
         while counts.sum() < n_trees:
             output = int(np.where(counts < most, gains, -np.inf).argmax())
-            gains[output] = student.sprout(output, min(4, self.problem.rules.max_leaves), P.lr)
+            gains[output] = student.sprout(output, min(4, self.rules.max_leaves), rate=0.5)
             counts[output] += 1
 
     def _thin(self, student: Student, n_trees: int) -> None:
-        """Drop the trees that vary least."""
+        """Drop the trees that add least to the scores."""
         while len(student.members) > n_trees:
-            counts = self._counts(student)
-            fullest = counts == counts.max()
-            student.drop(
-                min(
-                    (
-                        m
-                        for m in student.members
-                        if fullest[m.output] or not self.problem.rules.whole_rounds
-                    ),
-                    key=lambda m: float((m.mass * m.values**2).sum()),
-                )
-            )
+            counts, spare = _counts(student), student.members
+            if self.rules.whole_rounds:
+                spare = [member for member in spare if counts[member.output] == counts.max()]
+            student.drop(min(spare, key=lambda member: (member.mass * member.values**2).sum()))
             if len(student.members) % max(n_trees // 16, 1) == 0:
                 student.backfit(1)
 
-    @staticmethod
-    def _counts(student: Student) -> Ints:
-        return np.bincount([m.output for m in student.members], minlength=student.n_groups)
 
-    def _trim(self, student: Student, max_leaves: int, min_gain: float | None) -> float:
-        """Prune the weakest splits of all until the leaves fit. Returns what a leaf must gain."""
-        if len(student.members) * self.problem.rules.max_leaves <= max_leaves:
-            return 0
-        if student.n_leaves <= max_leaves and min_gain is not None:
-            return 0.6 * min_gain
-        orders, worths = zip(*map(student.ranked_splits, student.members), strict=True)
-        tree = np.repeat(np.arange(len(orders)), [len(order) for order in orders])
-        position = np.concatenate([np.arange(len(order)) for order in orders])
-        added = 1 << position if self.problem.rules.oblivious else np.ones_like(position)
-        worth = np.concatenate(worths)
-        kept, room, price = np.zeros(len(orders), dtype=np.int64), max_leaves - len(orders), None
-        for split in np.argsort(-worth, kind="stable").tolist():
-            if added[split] <= room and kept[tree[split]] == position[split]:
-                kept[tree[split]] += 1
-                room -= added[split]
-            elif price is None:
-                price = worth[split]
-        for index, order in enumerate(orders):
-            if kept[index] < len(order):
-                student.prune(index, order[: kept[index]])
-        return 0.7 * float(np.quantile(worth, 0.1) if price is None and len(worth) else price or 0)
+def _counts(student: Student) -> Ints:
+    outputs = np.array([member.output for member in student.members], dtype=np.int64)
+    return np.bincount(outputs, minlength=student.n_groups)

@@ -13,10 +13,8 @@ from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
 from slimboost.methods.reweighting import fits
 from slimboost.methods.student import Student
-from slimboost.training.vocabulary import Vocabulary
 
 _SCORING_ROWS = 8192  #: how many rows the candidates are scored on
-_FITTING_ROWS = 60_000
 
 
 class Refit:
@@ -24,22 +22,17 @@ class Refit:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self.vocabulary = Vocabulary(
-            problem.schema, problem.rules, problem.constraints, problem.teacher
-        )
-        self.curriculum = Curriculum(problem, self.vocabulary, np.random.default_rng(problem.seed))
+        self._n_rows = min(max(6 * problem.teacher.n_leaves, 6000), 60_000)
+        self.curriculum = Curriculum(problem, 2 * self._n_rows)
 
     def fit(self, size: Size) -> Forest:
         problem, teacher = self.problem, self.problem.teacher
-        self.curriculum.enlarge(_FITTING_ROWS)
         start = constant(problem)
-        student = Student(
-            problem, self.vocabulary, start, self.curriculum.everything(start, _FITTING_ROWS)
-        )
+        student = Student(problem, start, self.curriculum.first(start, self._n_rows))
         codes, n_leaves = student.rows.codes, np.diff(teacher.leaf_offset).tolist()
         leaves = leaf_indexes(teacher, codes[:_SCORING_ROWS], problem.n_jobs)
 
-        queue = [(-np.inf, t, -1) for t in range(teacher.n_trees)]
+        queue = [(-np.inf, t, -1) for t in range(teacher.n_trees) if n_leaves[t] <= 2**16]
         chosen: list[int] = []
         while queue and len(chosen) < size.trees:
             _, t, scored_at = heapq.heappop(queue)
@@ -50,10 +43,10 @@ class Refit:
             elif fits(teacher.take([*chosen, t]), size, problem.rules):
                 chosen.append(t)
                 leaf = leaf_indexes(teacher.take([t]), codes, problem.n_jobs)[0]
-                student.add(self.vocabulary.tree(teacher, t), leaf.astype(np.uint16), output)
+                student.add(problem.vocabulary.tree(teacher, t), leaf.astype(np.uint16), output)
                 if len(chosen) % (len(chosen) // 16 + 1) == 0:
                     student.relinearise()
                     student.backfit(1)
-        student.see(self.curriculum.everything(student.forest(), len(self.curriculum.rows)))
+        student.see(self.curriculum.first(student.forest(), 3 * self._n_rows))
         student.converge()
         return finish(problem, student.forest())

@@ -19,12 +19,11 @@ from slimboost.methods.base import Problem
 from slimboost.methods.finishing import rounded
 from slimboost.methods.student import Student
 from slimboost.metrics import ratio_of_sums
-from slimboost.training.vocabulary import Vocabulary
-from slimboost.tune import P
 
 #: The step may move the student this many times as far as compression did, by divergence. The
 #: result is to remain a copy of the teacher, even if the labels would have it otherwise.
 _REACH = 2.0
+_RIDGE = 50  #: in rows: labels are noisy, so small leaves should hardly move
 
 
 def sharpen(problem: Problem, student: Forest) -> Forest | None:
@@ -32,22 +31,22 @@ def sharpen(problem: Problem, student: Forest) -> Forest | None:
     loss, tuning = problem.loss, problem.tuning
     if problem.train.y is None or tuning.y is None or not loss.pointwise or not student.n_trees:
         return None
-    vocabulary = Vocabulary(problem.schema, problem.rules, problem.constraints, problem.teacher)
-    direction = _direction(problem, vocabulary, student)
+    signs = problem.vocabulary.direction
+    direction = _direction(problem, student)
     start = predict_raw(student, tuning.codes, problem.n_jobs) + tuning.offset
     step = _step(problem, start, predict_raw(direction, tuning.codes, problem.n_jobs))
     if not step:
         return None
     values, bias = student.values + step * direction.values, student.bias + step * direction.bias
     moved = replace(student, values=values, bias=bias)
-    if vocabulary.direction[student.column].any():
+    if signs[student.column].any():
         trees = [moved.take([t]) for t in range(moved.n_trees)]
-        kept = [make_monotone(tree, vocabulary.direction, tree.weight) for tree in trees]
+        kept = [make_monotone(tree, signs, tree.weight) for tree in trees]
         moved = replace(moved, values=np.concatenate(kept))
     return rounded(problem, moved)
 
 
-def _direction(problem: Problem, vocabulary: Vocabulary, student: Forest) -> Forest:
+def _direction(problem: Problem, student: Forest) -> Forest:
     """A ridged Newton step for all leaves on the training labels, with the mean left alone."""
     train = problem.train
     assert train.y is not None
@@ -59,8 +58,8 @@ def _direction(problem: Problem, vocabulary: Vocabulary, student: Forest) -> For
     residual -= np.average(residual, axis=0, weights=weight)
 
     zero = replace(student, values=0 * student.values, bias=0 * student.bias)
-    step = Student(problem, vocabulary, zero, train, monotone=False)
-    step.aim(residual, curvature, ridge=P.lab)
+    step = Student(problem, zero, train, monotone=False)
+    step.aim(residual, curvature, ridge=_RIDGE)
     step.backfit(4)
     return step.forest()
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
-from queue import LifoQueue
+from queue import Empty, LifoQueue
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +26,12 @@ from slimboost.training._leaves import add_values, leaf_sums
 from slimboost.training._nodes import parent_values
 from slimboost.training.pruning import prune, ranked_splits
 from slimboost.training.tree import Tree
-from slimboost.training.vocabulary import Vocabulary
-from slimboost.tune import P
 
 Leaves = NDArray[np.uint16]
+
+# Both in average rows.
+_PULL = 30  #: draws each node of an ordinary tree to its parent
+_SPLIT_RIDGE = 10  #: the same while splits are chosen, which discourages tiny leaves
 
 
 @dataclass(eq=False)
@@ -48,22 +50,19 @@ class Member:
 class Student:
     """Its trees, and their residuals on the rows that it last saw."""
 
-    def __init__(self, problem: Problem, vocabulary: Vocabulary, start: Forest, rows: Rows, *, monotone: bool = True) -> None:
-        self._monotone = monotone
-        self.problem, self.vocabulary = problem, vocabulary
+    def __init__(self, problem: Problem, start: Forest, rows: Rows, monotone: bool = True) -> None:
+        self.problem, self.vocabulary = problem, problem.vocabulary
+        self._start, self._monotone = start, monotone
         self.width = start.n_outputs if problem.rules.vector_leaves else 1
+        #: How many sets of outputs there are that each have their own trees.
         self.n_groups = start.n_outputs // self.width
         self.bias = start.bias.copy()
-        self._start = start
-        self.members = []
+        self.members: list[Member] = []
+        values = np.split(start.values.astype(np.float32), start.leaf_offset[1:-1])
         for t, output in enumerate(start.output.tolist()):
-            tree = vocabulary.tree(start, t)
-            values = start.values[start.leaf_offset[t] : start.leaf_offset[t + 1]].astype(
-                np.float32
-            )
-            nothing = np.zeros(0, np.uint16)
+            tree, leaf, mass = self.vocabulary.tree(start, t), np.zeros(0, np.uint16), np.zeros(0)
             self.members.append(
-                Member(tree, output, values, nothing, np.zeros(0), self._constrained(tree))
+                Member(tree, output, values[t], leaf, mass, self._constrained(tree))
             )
         self.see(rows)
 
@@ -87,6 +86,7 @@ class Student:
         self.rows = rows
         self._growers: LifoQueue[ObliviousGrower | OrdinaryGrower] = LifoQueue()
         self._residual = self._by_group(rows.teacher - rows.offset - self.bias)
+        # With several outputs, a Newton step is not the gap to the teacher, but this much more.
         self._surplus: Floats | float = 0.0
         leaves = leaf_indexes(self.forest(), rows.codes, self.problem.n_jobs)
         for member, leaf in zip(self.members, leaves, strict=False):
@@ -111,7 +111,7 @@ class Student:
         weight = curvature * self.rows.weight[:, None]
         self._weight = self._by_group(weight / weight.sum())
         self._row = 1 / weight.size  # an average row's weight
-        self._ridge = P.ridge * ridge * self._row
+        self._ridge = ridge * self._row
         for member in self.members:
             member.mass = leaf_sums(member.leaf, len(member.values), self._weight[member.output])
 
@@ -155,11 +155,15 @@ class Student:
         if self.vocabulary.oblivious:
             values = sums / mass
         else:
-            pull = P.hr * self._row
+            pull = _PULL * self._row
             parents = parent_values(tree.left, tree.right, sums, member.mass, pull)
             values = (sums + pull * parents) / (mass + pull)
         if member.constrained is not None:
-            values = make_monotone(replace(member.constrained, values=values), self.vocabulary.direction, mass.sum(axis=1))
+            values = make_monotone(
+                replace(member.constrained, values=values),
+                self.vocabulary.direction,
+                mass.sum(axis=1),
+            )
         fitted = (rate * values).astype(np.float32)
         self._shift(member, member.values - fitted)
         member.values = fitted
@@ -216,15 +220,17 @@ class Student:
         self._swap(index, self._member(*self._pruned(old, nodes), old.output))
 
     def regrow(self, n_kept: int, max_leaves: int, min_gain: float = 0) -> None:
-        """Cut each tree back to its best ``n_kept`` nodes, and grow it on what the others leave.
+        """Cut each tree back to ``n_kept`` leaves, and grow it on what the others leave.
 
         The new tree replaces the old one even if it is worse: on fresh rows, that anneals.
         """
 
+        n_nodes = n_kept.bit_length() - 1 if self.vocabulary.oblivious else n_kept - 1
+
         def propose(member: Member) -> Member:
             tree, leaf = member.tree, member.leaf.copy()
-            if n_kept < len(tree.column):
-                tree, leaf = self._pruned(member, self.ranked_splits(member)[0][:n_kept])
+            if n_nodes < len(tree.column):
+                tree, leaf = self._pruned(member, self.ranked_splits(member)[0][:n_nodes])
             tree = self._grow(
                 tree, leaf, self._without(member), member.output, max_leaves, min_gain
             )
@@ -237,6 +243,7 @@ class Student:
 
         def propose(member: Member) -> Member:
             grower, leaf = self._grower(), member.leaf.copy()
+            assert isinstance(grower, OrdinaryGrower)
             weight = self._weight[member.output]
             tree = grower.realign(member.tree, leaf, member.values, self._without(member), weight)
             self._growers.put(grower)
@@ -246,7 +253,7 @@ class Student:
 
     def _sweep(self, propose: Callable[[Member], Member]) -> None:
         # Trees of one batch do not see each other's changes, so threads cannot alter the result.
-        size = min(max(len(self.members) // P.batch, 1), 8)
+        size = min(max(len(self.members) // 8, 1), 8)
         for start in range(0, len(self.members), size):
             tasks = [partial(propose, member) for member in self.members[start : start + size]]
             for index, member in enumerate(threads.run(tasks, self.problem.n_jobs), start):
@@ -276,9 +283,9 @@ class Student:
         min_gain: float,
     ) -> Tree:
         grower = self._grower()
-        grower.load(residual, self._weight[output], P.sr * self._row)
+        grower.load(residual, self._weight[output], _SPLIT_RIDGE * self._row)
         if isinstance(grower, ObliviousGrower):
-            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=P.passes)
+            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
         else:
             tree = grower.grow(tree, leaf, max_leaves, min_gain)
         self._growers.put(grower)
@@ -288,7 +295,7 @@ class Student:
         rules, codes = self.problem.rules, self.rows.codes
         try:
             return self._growers.get_nowait()
-        except Exception:
+        except Empty:
             if rules.oblivious:
                 return ObliviousGrower(codes, self.vocabulary, self.width, rules.max_depth)
             return OrdinaryGrower(

@@ -44,7 +44,9 @@ def other_metrics(report: Report, judge: Judge, task: Task, raw: Floats) -> list
         if not (judge.measures and name == report.metric_name):
             with suppress(DataError):  # such as an AUC on soft labels, or on one class
                 before, after = (f"{metric.score(rows, s):.5g}" for s in (rows.teacher, raw))
-                lines.append((name, before, after, wording._change(*metric.rise(rows, raw))))
+                lines.append(
+                    (name, before, after, wording.change_in_words(*metric.rise(rows, raw)))
+                )
     return lines
 
 

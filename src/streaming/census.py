@@ -50,7 +50,7 @@ class Census:
         raw, unmoved = _scores(judge, self.sample.batch, forest, imitation)
         sampled = n_rows > len(judge.rows)
         tally = self._tally(forest, imitation) if sampled else judge.tally(raw, unmoved)
-        quality, notes = judge.conclude(tally, raw), []
+        quality, notes = judge.conclude(tally, raw, forest), []
         if sampled and judge.measures and judge.additive_metric and tally.labelled:
             return Verdict(quality, *judge.additive_metric.scores_from(tally.labelled), n_rows)
         if sampled and judge.metric and judge.reads_labels and not tally.labelled:

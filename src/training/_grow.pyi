@@ -1,9 +1,9 @@
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slimboost.arrays import Codes, Floats, Ints
+from slimboost.arrays import Codes, Floats, Ints, Reals
 from slimboost.training.tree import Tree
 from slimboost.training.vocabulary import Vocabulary
 
@@ -11,7 +11,7 @@ _Singles: TypeAlias = NDArray[np.float32]
 _Marks: TypeAlias = NDArray[np.uint8]
 
 class Histograms:
-    def load(self, residual: _Singles, weight: _Singles, ridge: float) -> None: ...
+    def load(self, residual: Reals, weight: Reals, ridge: float) -> None: ...
 
 class OrdinaryGrower(Histograms):
     def __init__(
@@ -19,8 +19,8 @@ class OrdinaryGrower(Histograms):
     ) -> None: ...
     def grow(self, tree: Tree, leaf: Codes, max_leaves: int, min_gain: float = 0) -> Tree: ...
     def realign(
-        self, tree: Tree, leaf: Codes, values: _Singles, residual: _Singles, weight: _Singles
-    ) -> Any: ...
+        self, tree: Tree, leaf: Codes, values: Reals, residual: Reals, weight: Reals
+    ) -> Tree: ...
 
 class ObliviousGrower(Histograms):
     def __init__(
