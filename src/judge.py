@@ -32,6 +32,8 @@ from slimboost.rows import Rows
 #: the benchmark's validation rows, with and without labels to sharpen the smaller model.
 _RATIO_LABELLED = 0.65, 0.5
 _RATIO_UNLABELLED = 0.85, 0.5
+#: The least share of the gap on training rows that is taken to remain on unseen ones.
+_LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -144,16 +146,27 @@ class Judge:
             return 1, 1
         to_mean = rows.weight.sum() / near.rows.weight.sum()
         near_gap = near._divergence(near.scores(forest)).sum() * to_mean
-        share = float(np.clip(near_gap / gap, 0.25, 1.5))
+        share = float(np.clip(near_gap / gap, _LEAST_SHARE, 1.5))
         # The more the original has memorised, the more of its gap is noise, which is free to lose.
         loss_factor = share**1.5
         if self._base is not None and rows.y is not None:
+            unexplained = self._unexplained(rows.y, raw)
+            share, loss_factor = min(share, unexplained), min(loss_factor, 1.8 * unexplained**2)
             # The smaller model has memorised less, so its loss is nearer to that on unseen rows.
             unseen = (rows.weight * self.loss.value(rows.y, raw)).sum() - gap
             loss_factor /= max(unseen / max(self._base.sum(), 1e-300), 1)
         elif self._base is not None and near._base is not None:
             loss_factor /= max(near._base.sum() * to_mean / max(self._base.sum(), 1e-300), 1)
         return min(share, 1), float(loss_factor)
+
+    def _unexplained(self, y: Floats, raw: Floats) -> float:
+        """The share of the gap that does not follow the rows' own labels, as memory does."""
+        weight, gap = self.rows.weight[:, None], self.rows.teacher - raw
+        gradient, curvature = self.loss.derivatives(y, raw)
+        curvature = np.maximum(curvature, 1e-3 * curvature.mean())
+        spreads = (weight * curvature * gap**2).sum() * (weight * gradient**2 / curvature).sum()
+        explained = (weight * gradient * gap).sum() ** 2 / spreads if spreads > 0 else 0
+        return max(1 - float(explained), _LEAST_SHARE)
 
     @cached_property
     def _near(self) -> Judge | None:

@@ -14,6 +14,7 @@ from slimboost.forest import Forest
 from slimboost.judge import Judge
 from slimboost.methods import IMITATING, METHODS
 from slimboost.methods.base import Method, Problem, Size
+from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant
 from slimboost.methods.sharpening import sharpen
 from slimboost.report import Limits, Point
@@ -85,9 +86,7 @@ class Search:
         """Close to the teacher's size, its own trees are better than any that rows can teach."""
         if self.method != "auto":
             return self.method
-        if not self.selects or n_trees <= max(self.n_trees / 4, min(self.n_trees / 2, 100)):
-            return "rebuild"
-        return "refit" if n_trees <= 0.6 * self.n_trees else "l1+l2"
+        return "rebuild" if not self.selects or 2 * n_trees <= self.n_trees else "l1+l2"
 
     def _stopped_early(self) -> bool:
         """Whether labels show that the teacher understates its effects, which reweighting mends."""
@@ -105,9 +104,9 @@ class Search:
             return constant(self.problem)
         if method not in self._methods:
             problem = self.problem
-            if self.method == "auto" and not self.judge.measures:
+            if self.method == "auto" and method not in IMITATING and not self.judge.measures:
                 # Nothing could show that labels helped, so a close copy is the best there is.
-                problem = replace(problem, train=replace(problem.train, y=None))
+                problem = replace(problem, train=Curriculum(problem, 20_000).pool)
             self._methods[method] = METHODS[method](problem)
         return self._methods[method].fit(size)
 
@@ -142,7 +141,7 @@ class Search:
             candidate = self._try(method_for(n_trees), Size(n_trees, _UNLIMITED), limits)
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
-                passed, high = candidate, rounds
+                passed, high = candidate, min(rounds, -(-candidate.point.n_trees // self.round))
                 if strain > 0.92:
                     break
             else:

@@ -34,7 +34,7 @@ class Curriculum:
         boost = (len(real) / _EVEN_AT) ** 2 * len(made) / len(real)
         pool = Rows.concatenate([replace(real, weight=real.weight * boost), made])
         pool = pool.take(self._rng.permutation(len(pool)))
-        self._pool = replace(pool, codes=problem.vocabulary.recode(pool.codes))
+        self.pool = replace(pool, codes=problem.vocabulary.recode(pool.codes))
         self._position = 0
 
     def first(self, student: Forest, n_rows: int) -> Rows:
@@ -66,7 +66,7 @@ class Curriculum:
 
     def _aligned(self, student: Forest) -> Rows:
         """The pool, with each query's offset set to make up the student's mean error in it."""
-        pool = self._pool
+        pool = self.pool
         if pool.query is None:
             return pool
         error = pool.teacher - self._scores(student, pool)

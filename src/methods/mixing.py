@@ -36,7 +36,7 @@ class Mixer:
         values = np.array(table.values[:, table.features.searchsorted(used)], np.float64, order="C")
         values[values == schema.conventions.missing] = np.nan
         strings = {f: [*known, max(known, key=len) + "?"] for f, known in table.strings.items()}
-        self._table = Table(values, used, strings)
+        self._values, self._table = values, Table(values, used, strings)
 
         sample = np.sort(values[rng.integers(len(values), size=1024)], axis=0)
         ranks = [np.searchsorted(s[4::8], v) for s, v in zip(sample.T, values.T, strict=True)]
@@ -71,7 +71,7 @@ class Mixer:
         base, partner = curves[curve, place], curves[curve, np.clip(place + apart, 0, n_real - 1)]
         step = np.where(rng.random(n_rows) < _BLENDED, rng.uniform(-0.25, 0.75, n_rows), np.nan)
         seeds = rng.integers(2**63, size=2).tolist()
-        values = mix(self._table.values, base, partner, step, self._continuous, _STRAY, seeds[0])
+        values = mix(self._values, base, partner, step, self._continuous, _STRAY, seeds[0])
         self._forget_strings(values)
         codes, like = problem.encode(replace(self._table, values=values)), self._real.take(base)
         jitter(codes, *self._gaps, seeds[1])

@@ -48,5 +48,6 @@ class Refit:
                     student.relinearise()
                     student.backfit(1)
         student.see(self.curriculum.first(student.forest(), 3 * self._n_rows))
+        student.backfit(8)  # greedy choice leaves the values far from their joint best
         student.converge()
         return finish(problem, student.forest())

@@ -106,7 +106,7 @@ class Student:
         self.aim(gap + self._surplus, curvature)
 
     def aim(self, residual: Floats, curvature: Floats, ridge: float = 1) -> None:
-        """Set the sum of squares. ``ridge`` draws each leaf to 0 with the weight of so many rows."""
+        """Set the sum of squares. ``ridge`` draws each leaf to 0, as so many rows would."""
         self._residual = self._by_group(residual)
         weight = curvature * self.rows.weight[:, None]
         self._weight = self._by_group(weight / weight.sum())

@@ -16,8 +16,8 @@ def ranked_splits(tree: Tree, values: Reals, mass: Reals, oblivious: bool) -> tu
     """
     if not oblivious:
         worth = split_gains(tree.left, tree.right, values, mass)[1]
-        order = np.argsort(-worth, kind="stable")
-        return order, worth[order]
+        nodes = np.argsort(-worth, kind="stable")
+        return nodes, worth[nodes]
     levels, order, worths = list(range(len(tree.column))), [], []
     while levels:
         gains = level_gains(values, mass)
@@ -45,7 +45,8 @@ def prune(tree: Tree, nodes: Ints, oblivious: bool) -> tuple[Tree, Ints]:
     nodes = np.sort(nodes)
     if oblivious:
         bits = np.arange(1 << len(tree.column))[:, None] >> nodes & 1
-        return Tree(*(part[nodes] for part in tree)), bits @ (1 << np.arange(len(nodes)))
+        levels = Tree(tree.column[nodes], tree.goes_right[nodes], tree.left[nodes], tree.right[nodes])
+        return levels, bits @ (1 << np.arange(len(nodes)))
     kept = np.zeros(len(tree.column), dtype=np.uint8)
     kept[nodes] = 1
     left, right, leaves = keep_nodes(tree.left, tree.right, kept)

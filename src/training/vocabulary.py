@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from slimboost.arrays import Codes, Floats, Ints, offsets
+from slimboost.arrays import Codes, Floats, Ints, Reals, offsets
 from slimboost.constraints import column_directions
 from slimboost.forest import Forest
 from slimboost.objective import Constraints
@@ -57,7 +57,7 @@ class Vocabulary:
 
     def recode(self, codes: Codes) -> Codes:
         """The rows with each missing value replaced by its column's twin."""
-        return codes + (codes == MISSING) * self.twin.astype(codes.dtype)
+        return np.where(codes == MISSING, self.twin.astype(codes.dtype), codes)
 
     def stump(self) -> Tree:
         """A tree of one leaf."""
@@ -79,7 +79,7 @@ class Vocabulary:
         return Tree(one.column, goes_right.view(np.uint8), one.left, one.right)
 
     def forest(
-        self, trees: Sequence[Tree], values: Sequence[Floats], output: Sequence[int], bias: Floats
+        self, trees: Sequence[Tree], values: Sequence[Reals], output: Sequence[int], bias: Floats
     ) -> Forest:
         """The trees as a forest, with its counts, weights and gains still zero."""
         column, goes_right, left, right = (
