@@ -12,11 +12,12 @@ cdef inline Py_ssize_t place(int child, Py_ssize_t n_nodes) noexcept:
 
 
 cdef double[:, ::1] subtree_sums(const int32_t[::1] left, const int32_t[::1] right, leaves):
-    cdef Py_ssize_t node, k, n_nodes = left.shape[0]
+    cdef Py_ssize_t node, k, a, b, n_nodes = left.shape[0]
     cdef double[:, ::1] sums = np.concatenate([np.empty((n_nodes, leaves.shape[1])), leaves])
     for node in range(n_nodes - 1, -1, -1):
+        a, b = place(left[node], n_nodes), place(right[node], n_nodes)
         for k in range(sums.shape[1]):
-            sums[node, k] = sums[place(left[node], n_nodes), k] + sums[place(right[node], n_nodes), k]
+            sums[node, k] = sums[a, k] + sums[b, k]
     return sums
 
 

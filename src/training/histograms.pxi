@@ -43,6 +43,13 @@ cdef inline int64_t pack(double residual, double weight) noexcept nogil:
     return <int64_t>(residual + copysign(0.5, residual)) * 4294967296LL + <int64_t>(weight + 0.5)
 
 
+cdef double integer_scale(double full_scale, double magnitude) except -1:
+    """The factor that takes `magnitude` to `full_scale`."""
+    if not isfinite(magnitude):
+        raise FloatingPointError("A tree cannot be fitted to residuals that are not finite.")
+    return full_scale / magnitude if magnitude else 1
+
+
 cdef int by_key(const void* a, const void* b) noexcept nogil:
     cdef const Ranked* x = <const Ranked*>a
     cdef const Ranked* y = <const Ranked*>b
@@ -162,11 +169,13 @@ cdef class Histograms:
         cdef const float* w = &weight[0, 0]
         cdef int64_t* packed = &self.packed[0]
         cdef Py_ssize_t i, n = self.n_rows * self.width
-        cdef double to_residual, to_weight
+        cdef double magnitude, mass, to_residual, to_weight
         with nogil:
-            self.residual_scale = to_residual = FULL_SCALE / max(sum_products(r, w, n), 1e-300)
-            self.weight_scale = to_weight = FULL_SCALE / max(sum_products(NULL, w, n), 1e-300)
-            self.ridge = max(ridge * to_weight, 1.0)
+            magnitude, mass = sum_products(r, w, n), sum_products(NULL, w, n)
+        self.residual_scale = to_residual = integer_scale(FULL_SCALE, magnitude)
+        self.weight_scale = to_weight = integer_scale(FULL_SCALE, mass)
+        self.ridge = max(ridge * to_weight, 1.0)
+        with nogil:
             for i in range(n):
                 packed[i] = pack(r[i] * w[i] * to_residual, w[i] * to_weight)
 
@@ -174,13 +183,18 @@ cdef class Histograms:
         return self.wide[row, column] if self.is_wide else self.narrow[row, column]
 
     cdef void fill(self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
-        memset(out, 0, self.size * sizeof(int64_t))
+        self.fill_lanes(out, rows, n_rows, self.width)
+
+    cdef void fill_lanes(
+        self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
+    ) noexcept nogil:
+        memset(out, 0, self.start[self.n_columns] * width * sizeof(int64_t))
         if self.is_wide:
             add_rows(&self.wide[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], self.width, out)
+                     &self.packed[0], width, out)
         else:
             add_rows(&self.narrow[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], self.width, out)
+                     &self.packed[0], width, out)
 
     cdef void add(self, int64_t* target, const int64_t* source) noexcept nogil:
         cdef Py_ssize_t b, size = self.size

@@ -81,6 +81,9 @@ cdef class ObliviousGrower(Histograms):
             self.spell_out(cells, split, &self.proposal[0])
         return split
 
+    cdef inline bint has_room(self, int max_leaves) noexcept nogil:
+        return self.depth < self.max_depth and 2 << self.depth <= max_leaves
+
     def grow(self, tree, uint16_t[::1] leaf, int max_leaves, double min_gain=0, int passes=0):
         """Add levels to `tree`, then re-choose each of its levels `passes` times.
 
@@ -96,15 +99,15 @@ cdef class ObliviousGrower(Histograms):
                          &self.end[0], &self.rows[0])
             for k in range(1 << self.depth):
                 self.fill(&self.pool[k, 0], &self.rows[self.begin[k]], self.end[k] - self.begin[k])
-            while self.depth < self.max_depth and 2 << self.depth <= max_leaves:
+            while self.has_room(max_leaves):
                 split = self.propose(self.depth)
-                if split.gain <= min_gain * (1 << self.depth):
+                if split.column < 0 or split.gain <= min_gain * (1 << self.depth):
                     break
                 memset(&self.pool[1 << self.depth, 0], 0,
                        (self.size << self.depth) * sizeof(int64_t))
                 self.depth += 1
                 self.set_level(self.depth - 1, split.column, &leaf[0],
-                               passes or (self.depth < self.max_depth and 2 << self.depth <= max_leaves))
+                               passes > 0 or self.has_room(max_leaves))
                 settled = 1
             for k in range(passes * self.depth):
                 if settled == self.depth:

@@ -1,5 +1,27 @@
 # Ordinary trees: best-first growth, and re-choosing a node's split with its subtrees fixed.
 
+cdef struct Realignment:
+    const float* residual
+    const float* weight
+    const float* values
+    double scale  # from a row's gain to an integer
+    # Each row's leaf. While a node is weighed: its leaf in the left subtree, and in the right.
+    uint16_t* leaf
+    uint16_t* other
+
+
+cdef struct Route:
+    int64_t score
+    int column  # -1 for the split that the node has
+    int position  # the first code that goes right, or the one category
+    bint flipped  # whether the subtrees change places
+
+
+cdef inline void offer(Route* best, Route route) noexcept nogil:
+    if route.score > best.score:
+        best[0] = route
+
+
 cdef class OrdinaryGrower(Histograms):
     """Builds ordinary trees of up to `max_leaves` leaves on one set of rows."""
 
@@ -118,6 +140,7 @@ cdef class OrdinaryGrower(Histograms):
     def grow(self, tree, uint16_t[::1] leaf, int max_leaves, double min_gain=0):
         """Split `tree`'s leaves, best first. `leaf` holds each row's leaf, before and after."""
         cdef int k, best
+        max_leaves = min(max_leaves, self.pool.shape[0])
         self.adopt(tree)
         with nogil:
             sort_by_leaf(NULL, self.n_rows, &leaf[0], self.n_nodes + 1, &self.begin[0],
@@ -131,7 +154,7 @@ cdef class OrdinaryGrower(Histograms):
                 for k in range(self.n_nodes + 1):
                     if self.splits[k].gain > self.splits[best].gain:
                         best = k
-                if self.splits[best].gain <= min_gain:
+                if self.splits[best].column < 0 or self.splits[best].gain <= min_gain:
                     break
                 self.split(best, self.n_nodes + 2 == max_leaves)
             self.write_leaves(&leaf[0])
@@ -151,114 +174,106 @@ cdef class OrdinaryGrower(Histograms):
             self.forbid_below(self.left[child], skipped)
             self.forbid_below(self.right[child], skipped)
 
-    cdef void reroute(self, int node, const int64_t* histogram) noexcept nogil:
-        """Choose the split that sends the most preference for the right to the right."""
-        cdef uint8_t* goes_right = &self.goes_right[node, 0]
-        cdef const int64_t* bins = histogram + self.start[self.column[node]]
-        cdef int64_t best = 0, total, score
-        cdef int b, column, n, chosen = -1, position = 0
-        cdef bint flipped = False
-        for b in range(self.n_codes(self.column[node])):
-            best += bins[b] * goes_right[b]
-        total = 0
-        for b in range(self.n_codes(self.column[node])):
-            total += bins[b]
-        for column in range(self.n_columns):
-            bins, n = histogram + self.start[column], self.n_codes(column)
-            if not self.allowed[column]:
-                continue
-            if self.kind[column] == CATEGORY_SET:
-                score = 0
-                for b in range(n):
-                    score += max(bins[b], 0)
-                if score > best:
-                    best, chosen, flipped = score, column, False
-                continue
-            score = 0
-            for b in range(n - 1, 1, -1):
-                if self.kind[column] == NUMERIC:
-                    score += bins[b]
-                    if score + max(bins[0], 0) > best:
-                        best, chosen, position, flipped = score + max(bins[0], 0), column, b, False
-                    if total - score - min(bins[0], 0) > best:
-                        best, chosen, position, flipped = total - score - min(bins[0], 0), column, b, True
-                else:
-                    if bins[b] > best:
-                        best, chosen, position, flipped = bins[b], column, b, False
-                    if total - bins[b] > best:
-                        best, chosen, position, flipped = total - bins[b], column, b, True
-        if chosen < 0:
-            return
-        bins, n = histogram + self.start[chosen], self.n_codes(chosen)
-        if chosen != self.column[node] or self.kind[chosen] != CATEGORY_SET:
-            memset(goes_right, 0, self.max_codes)
-        self.column[node] = chosen
-        if self.kind[chosen] == CATEGORY_SET:
-            for b in range(n):
-                if bins[b]:
-                    goes_right[b] = bins[b] > 0
-            flipped = send_unlisted_left(goes_right, n)
-        elif self.kind[chosen] == NUMERIC:
-            memset(goes_right + position, 1, n - position)
-            goes_right[0] = bins[0] < 0 if flipped else bins[0] > 0
-        else:
-            goes_right[position] = 1
-        if flipped:
-            self.left[node], self.right[node] = self.right[node], self.left[node]
-
-    cdef void realign_node(
-        self, int node, int begin, int end, const float* residual, const float* weight,
-        const float* values, uint16_t* leaf, uint16_t* other, double scale,
-    ) noexcept nogil:
-        cdef Py_ssize_t i, k, row, width = self.width
-        cdef int side, middle
-        cdef float here, there, preference
-        if node < 0:
-            self.begin[~node], self.end[~node] = begin, end
-            return
+    cdef void weigh_sides(self, int node, int begin, int end, Realignment* job) noexcept nogil:
+        """Find each row's leaf on either side of a node, and pack what it gains by going right."""
         cdef const uint8_t* goes_right = &self.goes_right[node, 0]
-        cdef int column = self.column[node], old_right = self.right[node]
+        cdef Py_ssize_t i, k, row, width = self.width
+        cdef int side, column = self.column[node]
+        cdef float on_left, on_right, preference
         for i in range(begin, end):
             row = self.rows[i]
             side = goes_right[self.code(row, column)]
-            other[row] = self.descend(self.left[node] if side else self.right[node], row)
+            job.other[row] = self.descend(self.left[node] if side else self.right[node], row)
             if side:
-                leaf[row], other[row] = other[row], leaf[row]
-            preference = 0  # leaf is now the left one, other the right one
+                job.leaf[row], job.other[row] = job.other[row], job.leaf[row]
+            preference = 0
             for k in range(width):
-                here = residual[row * width + k] - values[leaf[row] * width + k]
-                there = residual[row * width + k] - values[other[row] * width + k]
-                preference += weight[row * width + k] * (here * here - there * there)
-            self.packed[row] = <int64_t>(preference * scale)
-        k, self.width = self.width, 1
-        self.fill(&self.pool[0, 0], &self.rows[begin], end - begin)
-        self.width = k
+                on_left = job.residual[row * width + k] - job.values[job.leaf[row] * width + k]
+                on_right = job.residual[row * width + k] - job.values[job.other[row] * width + k]
+                preference += job.weight[row * width + k] * (
+                    on_left * on_left - on_right * on_right)
+            self.packed[row] = <int64_t>(preference * job.scale)
+
+    cdef Route best_route(self, int node, const int64_t* histogram) noexcept nogil:
+        """The split that sends most preference to the right subtree, if it beats the node's own."""
+        cdef Route best = Route(0, -1, 0, False)
+        cdef const int64_t* bins = histogram + self.start[self.column[node]]
+        cdef int64_t total = 0, named, missing
+        cdef int b, column
+        cdef bint numeric
+        for b in range(self.n_codes(self.column[node])):
+            best.score += bins[b] * self.goes_right[node, b]
+            total += bins[b]
+        for column in range(self.n_columns):
+            if not self.allowed[column]:
+                continue
+            bins, named = histogram + self.start[column], 0
+            if self.kind[column] == CATEGORY_SET:
+                for b in range(self.n_codes(column)):
+                    named += max(bins[b], 0)
+                offer(&best, Route(named, column, 0, False))
+                continue
+            numeric = self.kind[column] == NUMERIC
+            missing = bins[0] if numeric else 0  # missing numbers take the side that they prefer
+            for b in range(self.n_codes(column) - 1, 1, -1):
+                named = named + bins[b] if numeric else bins[b]
+                offer(&best, Route(named + max(missing, 0), column, b, False))
+                offer(&best, Route(total - named - min(missing, 0), column, b, True))
+        return best
+
+    cdef bint reroute(self, int node, const int64_t* histogram) noexcept nogil:
+        """Give a node its best split, and say whether its subtrees changed places."""
+        cdef Route route = self.best_route(node, histogram)
+        if route.column < 0:
+            return False
+        cdef uint8_t* goes_right = &self.goes_right[node, 0]
+        cdef const int64_t* bins = histogram + self.start[route.column]
+        cdef int b, n = self.n_codes(route.column), kind = self.kind[route.column]
+        if kind != CATEGORY_SET or route.column != self.column[node]:
+            memset(goes_right, 0, self.max_codes)
+        if kind == CATEGORY_SET:
+            for b in range(n):
+                if bins[b]:  # a category without a preference stays where it was
+                    goes_right[b] = bins[b] > 0
+            route.flipped = send_unlisted_left(goes_right, n)
+        elif kind == NUMERIC:
+            memset(goes_right + route.position, 1, n - route.position)
+            goes_right[0] = bins[0] < 0 if route.flipped else bins[0] > 0
+        else:
+            goes_right[route.position] = 1
+        self.column[node] = route.column
+        if route.flipped:
+            self.left[node], self.right[node] = self.right[node], self.left[node]
+        return route.flipped
+
+    cdef void realign_node(self, int node, int begin, int end, Realignment* job) noexcept nogil:
+        if node < 0:
+            return
+        self.weigh_sides(node, begin, end, job)
+        self.fill_lanes(&self.pool[0, 0], &self.rows[begin], end - begin, 1)
         self.allow_all()
         if self.branch.shape[0]:
             self.forbid_below(node, node)
-        self.reroute(node, &self.pool[0, 0])
-        middle = self.partition(node, begin, end)
-        if self.right[node] == old_right:
-            for i in range(middle, end):
-                leaf[self.rows[i]] = other[self.rows[i]]
-        else:
-            for i in range(begin, middle):
-                leaf[self.rows[i]] = other[self.rows[i]]
-        self.realign_node(self.left[node], begin, middle, residual, weight, values, leaf, other, scale)
-        self.realign_node(self.right[node], middle, end, residual, weight, values, leaf, other, scale)
+        cdef bint flipped = self.reroute(node, &self.pool[0, 0])
+        cdef int i, middle = self.partition(node, begin, end)
+        for i in range(begin if flipped else middle, middle if flipped else end):
+            job.leaf[self.rows[i]] = job.other[self.rows[i]]
+        self.realign_node(self.left[node], begin, middle, job)
+        self.realign_node(self.right[node], middle, end, job)
 
     def realign(self, tree, uint16_t[::1] leaf, const float[:, ::1] values,
                 const float[:, ::1] residual, const float[:, ::1] weight):
         """Re-choose each node's split, top down, with its subtrees and their values fixed."""
         cdef uint16_t[::1] other = np.empty(self.n_rows, np.uint16)
+        cdef double reach = np.abs(values).max() + np.abs(residual).max(initial=0)
+        cdef double scale = integer_scale(2.0 ** 60, reach * reach * float(np.sum(weight)))
+        cdef Realignment job = Realignment(
+            &residual[0, 0], &weight[0, 0], &values[0, 0], scale, &leaf[0], &other[0])
         cdef int i
-        cdef double reach = np.abs(values).max() + np.abs(residual).max()
-        cdef double scale = 2.0 ** 60 / max(reach * reach * float(np.sum(weight)), 1e-200)
         self.adopt(tree)
         if self.n_nodes:
             with nogil:
                 for i in range(self.n_rows):
                     self.rows[i] = i
-                self.realign_node(0, 0, self.n_rows, &residual[0, 0], &weight[0, 0],
-                                  &values[0, 0], &leaf[0], &other[0], scale)
+                self.realign_node(0, 0, self.n_rows, &job)
         return self.release()
