@@ -62,7 +62,7 @@ def ours(model: Any, splits: Splits, max_trees: int) -> tuple[float, np.ndarray,
     size = Size(max_trees, ensemble.n_leaves)
     forest = method.fit(size)
     seconds = time.perf_counter() - start
-    last = method.l1.select(size).C
+    last = method.l1.within(size)[-1].C
     path = takewhile(lambda value: value < last, (step.C for step in method.l1.path()))
     raw = predict_raw(forest, encoded(splits.test).codes, 1)[:, 0]
     return seconds, raw, forest.n_trees, [*path, last]

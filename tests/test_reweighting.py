@@ -243,6 +243,24 @@ def test_other_losses_converge_as_far_as_a_general_optimiser(name, objective):
     assert penalised(found) < 1.002 * optimize.minimize(penalised, found, method="Powell").fun
 
 
+@pytest.mark.parametrize("method", [L1, L1L2])
+def test_a_generous_budget_does_not_overfit(method):
+    problem = problem_for("binary")
+    problem = replace(problem, train=problem.train.take(np.arange(60)))
+    path = [total_loss(problem, step.forest, problem.tuning) for step in L1(problem).path()]
+    assert path[-1] > 1.2 * min(path)
+    forest = method(problem).fit(Size(ANY, ANY))
+    assert total_loss(problem, forest, problem.tuning) < 1.01 * min(path)
+
+
+def test_unlabelled_tuning_rows_choose_the_step_closest_to_the_teacher():
+    problem = problem_for("binary")
+    problem = replace(problem, tuning=replace(problem.tuning, y=None))
+    path = [total_loss(problem, step.forest, problem.tuning) for step in L1(problem).path()]
+    forest = L1(problem).fit(Size(ANY, ANY))
+    assert total_loss(problem, forest, problem.tuning) == min(path) < path[-1]
+
+
 @every_method
 def test_whole_rounds_count_against_the_budget(method):
     problem = problem_for("classes")
@@ -265,7 +283,7 @@ def test_a_monotone_constraint_keeps_weights_from_turning_negative():
     free = problem_for("squared")
     bound = replace(free, constraints=Constraints((1, 0, 0, 0, 0), ()))
     for weights in (
-        lambda p: L1(p).select(Size(35, ANY)).weights,
+        lambda p: L1(p).within(Size(35, ANY))[-1].weights,
         lambda p: L2(p).prefix(40).weights,
     ):
         assert weights(free).min() < 0 == weights(bound).min()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,7 +11,14 @@ import numpy as np
 from slimboost.arrays import Floats, Ints
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
-from slimboost.methods.reweighting import MAX_TERMS, Design, Solver, fits, one_blas_thread
+from slimboost.methods.reweighting import (
+    MAX_TERMS,
+    Design,
+    Solver,
+    fits,
+    one_blas_thread,
+    tuning_loss,
+)
 from slimboost.rules import Rules
 
 _GROWTH = 1.4  #: of C, from one step of the path to the next
@@ -51,7 +58,15 @@ class L1:
         return self.select(size).forest
 
     def select(self, size: Size) -> Step:
-        """The solution with the largest ``C`` that is within ``size``."""
+        """The solution within ``size`` that does best on the tuning rows."""
+        return self.best(self.within(size))
+
+    def best(self, steps: Iterable[Step]) -> Step:
+        """The step that does best on the tuning rows. A larger ``C`` may only overfit."""
+        return min(steps, key=lambda step: tuning_loss(self.problem, step.forest))
+
+    def within(self, size: Size) -> list[Step]:
+        """The path's solutions that are within ``size``, up to the largest ``C`` that is."""
         teacher = self.problem.teacher
         n_trees = min(
             size.trees, teacher.n_trees, size.leaves * teacher.n_trees / max(teacher.n_leaves, 1)
@@ -92,22 +107,24 @@ class _Path:
         C = self.design.share / penalty if penalty else math.inf
         return Step(C, *self.design.matrix.fold(self.terms, coefficients))
 
-    def within(self, size: Size, rules: Rules) -> Step:
+    def within(self, size: Size, rules: Rules) -> list[Step]:
         # Trees leave the path as well as join it, so look a little past the first that is too big.
         horizon = Size(size.trees + size.trees // 8, size.leaves + size.leaves // 8)
-        last = 0
-        for index, (_, coefficients) in enumerate(self.points()):
-            forest = self._forest(coefficients)
-            if fits(forest, size, rules):
+        steps, last = [], 0
+        for index, point in enumerate(self.points()):
+            step = self.step(*point)
+            if fits(step.forest, size, rules):
+                steps.append(step)
                 last = index
-            elif not fits(forest, horizon, rules):
+            elif not fits(step.forest, horizon, rules):
                 break
         if last == index:
-            return self.step(*self._points[last])
+            return steps
         padded = rules.whole_rounds and self.design.matrix.outputs(self.terms).any()
         with one_blas_thread():
             point = self._bisect(last, size, rules)
-            return self.step(*(self._fill_rounds(*point, size, rules) if padded else point))
+            point = self._fill_rounds(*point, size, rules) if padded else point
+        return [*steps, self.step(*point)]
 
     def _bisect(self, index: int, size: Size, rules: Rules) -> tuple[float, Floats]:
         """The last solution that fits before the next point, among the trees of either end."""

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
-from slimboost.methods.l1 import L1
+from slimboost.methods.l1 import L1, Step
 from slimboost.methods.l2 import ridge
+from slimboost.methods.reweighting import tuning_loss
 
 
 class L1L2:
@@ -18,6 +21,11 @@ class L1L2:
         self.l1 = L1(problem)
 
     def fit(self, size: Size) -> Forest:
-        weights = self.l1.select(size).weights
-        kept = np.flatnonzero(weights)
-        return ridge(self.problem, self.problem.teacher.take(kept), weights[kept]).forest
+        # A ridge can make use of more trees than are best for the lasso, so try the most too.
+        steps = self.l1.within(size)
+        forests = map(self._reweighted, dict.fromkeys([self.l1.best(steps), steps[-1]]))
+        return min(forests, key=partial(tuning_loss, self.problem))
+
+    def _reweighted(self, step: Step) -> Forest:
+        kept = np.flatnonzero(step.weights)
+        return ridge(self.problem, self.problem.teacher.take(kept), step.weights[kept]).forest

@@ -9,10 +9,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from slimboost.arrays import Floats
-from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
-from slimboost.methods.reweighting import MAX_TERMS, Design, Solver, Target, fits, one_blas_thread
+from slimboost.methods.reweighting import (
+    MAX_TERMS,
+    Design,
+    Solver,
+    fits,
+    one_blas_thread,
+    tuning_loss,
+)
 
 #: The range of log λ, and its first value, relative to the mean curvature of one tree's weight.
 _LOG_RANGE = -14.0, 7.0
@@ -32,15 +38,13 @@ def ridge(problem: Problem, trees: Forest, start: Floats) -> Ridge:
     """Weight some of the teacher's trees, searching from the weights ``start``."""
     from scipy.optimize import minimize_scalar
 
-    design, tuning = Design(problem, trees), Target(problem.loss, problem.tuning)
+    design = Design(problem, trees)
     terms = design.matrix.terms(max(1, math.ceil(trees.n_trees / MAX_TERMS)))
     start = np.append(np.zeros(trees.n_outputs), start)[terms.trees[terms.offset[:-1]]]
 
     def held_out_loss(log_penalty: float) -> float:
         proposal = solver.propose(0, unit * math.exp(log_penalty))
-        forest = design.matrix.fold(terms, proposal)[1]
-        loss = tuning.value(predict_raw(forest, problem.tuning.codes, problem.n_jobs))
-        return loss if loss < 1e150 else 1e150
+        return tuning_loss(problem, design.matrix.fold(terms, proposal)[1])
 
     with one_blas_thread():
         solver = Solver(design, terms, start)

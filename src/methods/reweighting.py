@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from slimboost.arrays import Floats
+from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.losses import Loss
 from slimboost.losses.joint import Custom
@@ -29,6 +30,14 @@ _STEPS_A_GRAM = 10
 
 def fits(forest: Forest, size: Size, rules: Rules) -> bool:
     return rules.counted_trees(forest) <= size.trees and rules.counted_leaves(forest) <= size.leaves
+
+
+def tuning_loss(problem: Problem, forest: Forest) -> float:
+    """A forest's loss on the tuning rows, or its divergence if they have no labels; finite."""
+    scores = predict_raw(forest, problem.tuning.codes, problem.n_jobs)
+    with one_blas_thread():
+        loss = Target(problem.loss, problem.tuning).value(scores)
+    return loss if loss < 1e150 else 1e150
 
 
 def one_blas_thread() -> AbstractContextManager[Any]:
