@@ -12,7 +12,7 @@ from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
-from slimboost.methods.student import Student
+from slimboost.methods.student import Member, Student
 from slimboost.methods.trimming import trim
 
 #: For each sweep, the share of a tree's leaves that it is cut back to before it grows again.
@@ -100,13 +100,20 @@ class Rebuild:
 
     def _thin(self, student: Student, n_trees: int) -> None:
         """Drop the trees that add least to the scores."""
+        counts, weakest = _counts(student), _weakest_first(student)
         while len(student.members) > n_trees:
-            counts, spare = _counts(student), student.members
-            if self.rules.whole_rounds:
-                spare = [member for member in spare if counts[member.output] == counts.max()]
-            student.drop(min(spare, key=lambda member: (member.mass * member.values**2).sum()))
+            least = counts.max() if self.rules.whole_rounds else 0
+            member = next(member for member in weakest if counts[member.output] >= least)
+            weakest.remove(member)
+            student.drop(member)
+            counts[member.output] -= 1
             if len(student.members) % max(n_trees // 16, 1) == 0:
                 student.backfit(1)
+                weakest = _weakest_first(student)
+
+
+def _weakest_first(student: Student) -> list[Member]:
+    return sorted(student.members, key=lambda member: (member.mass * member.values**2).sum())
 
 
 def _counts(student: Student) -> Ints:

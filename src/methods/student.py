@@ -6,6 +6,7 @@ rows. Every step below is then least squares on the residuals, whatever the obje
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,7 +41,7 @@ class Member:
 
     tree: Tree
     output: int
-    values: Reals  #: float32 (n_leaves, width)
+    values: Reals  #: float32 (n_leaves, width), in the student's unit
     leaf: Leaves  #: (n_rows,)
     mass: Floats  #: (n_leaves, width): each leaf's summed weight
     #: The tree as a forest, if it tests a monotone column.
@@ -58,7 +59,9 @@ class Student:
         self.n_groups = start.n_outputs // self.width
         self.bias = start.bias.copy()
         self.members: list[Member] = []
-        values = np.split(start.values.astype(np.float32), start.leaf_offset[1:-1])
+        # Residuals and values are float32, so they count in a power of two near the scores' range.
+        self._unit = 2.0 ** math.frexp(np.ptp(rows.teacher - rows.offset, axis=0).max())[1]
+        values = np.split((start.values / self._unit).astype(np.float32), start.leaf_offset[1:-1])
         for t, output in enumerate(start.output.tolist()):
             tree, leaf, mass = self.vocabulary.tree(start, t), np.zeros(0, np.uint16), np.zeros(0)
             self.members.append(
@@ -72,7 +75,7 @@ class Student:
             return replace(self._start.take([]), bias=self.bias.copy())
         return self.vocabulary.forest(
             [member.tree for member in members],
-            [member.values for member in members],
+            [member.values.astype(np.float64) * self._unit for member in members],
             [member.output for member in members],
             self.bias.copy(),
         )
@@ -85,7 +88,7 @@ class Student:
         """Move to other rows."""
         self.rows = rows
         self._growers: LifoQueue[ObliviousGrower | OrdinaryGrower] = LifoQueue()
-        self._residual = self._by_group(rows.teacher - rows.offset - self.bias)
+        self._residual = self._by_group((rows.teacher - rows.offset - self.bias) / self._unit)
         # With several outputs, a Newton step is not the gap to the teacher, but this much more.
         self._surplus: Floats | float = 0.0
         leaves = leaf_indexes(self.forest(), rows.codes, self.problem.n_jobs)
@@ -97,7 +100,7 @@ class Student:
     def relinearise(self) -> None:
         """Renew the sum of squares at the current scores."""
         rows = self.rows
-        gap = np.concatenate(self._residual, axis=1) - self._surplus
+        gap = np.concatenate(self._residual, axis=1, dtype=np.float64) * self._unit - self._surplus
         gradient, curvature = self.problem.loss.divergence_derivatives(
             rows.teacher, rows.teacher - gap
         )
@@ -107,7 +110,7 @@ class Student:
 
     def aim(self, residual: Floats, curvature: Floats, ridge: float = 1) -> None:
         """Set the sum of squares. ``ridge`` draws each leaf to 0, as so many rows would."""
-        self._residual = self._by_group(residual)
+        self._residual = self._by_group(residual / self._unit)
         weight = curvature * self.rows.weight[:, None]
         self._weight = self._by_group(weight / weight.sum())
         self._row = 1 / weight.size  # an average row's weight
@@ -133,7 +136,7 @@ class Student:
                 step = leaf_sums(everywhere, 1, weight, residual) / (
                     leaf_sums(everywhere, 1, weight) + 1e-30
                 )
-                self.bias[group : group + self.width] += step[0]
+                self.bias[group : group + self.width] += step[0] * self._unit
                 residual -= step.astype(np.float32)
             for member in self.members:
                 self._refit(member)
