@@ -51,8 +51,7 @@ def compare(
     The arguments are those of ``compress``, but a limit applies only if it is given.
     """
     started = time.perf_counter()
-    limits = Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes)
-    limit_rules.check(limits)
+    limits = limit_rules.checked(Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes))
     before, after, data = adapters.load(original), adapters.load(small), inputs.as_data(X, y)
     _check_comparable(before, after)
     loss = loss_for(before.objective)

@@ -25,6 +25,7 @@ from slimboost.report import Limits, Point, Report, Summary
 from slimboost.result import Evidence, Result
 from slimboost.search import Candidate, Search
 from slimboost.streaming.confirmation import confirmed
+from slimboost.wording import shortfall
 
 
 def compress(
@@ -87,8 +88,7 @@ def compress(
     ModelError, DataError, BudgetError
     """
     started = time.perf_counter()
-    limits = Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes)
-    limit_rules.check(limits)
+    limits = limit_rules.checked(Limits(max_loss, min_fidelity, max_trees, max_leaves, max_bytes))
     if method != "auto" and method not in METHODS:
         raise BudgetError(f"Unknown method {method!r}. Use one of auto, {', '.join(METHODS)}.")
     original = adapters.load(model)
@@ -212,14 +212,9 @@ def _choose(
         size = replace(size, n_bytes=search.count_bytes(forest))
         if not limit_rules.too_large(limits, size):
             return good
-    cost = (
-        ""
-        if quality.loss is None
-        else f"is {quality.loss:.2%} ± {quality.loss_error:.2%} worse and "
-    )
     raise BudgetError(
-        f"The size and quality limits cannot both hold. The best model that fits {cost}has a "
-        f"fidelity of {quality.fidelity:.4f}. Keeping the quality takes {size.n_trees:,} trees and "
+        f"The size and quality limits cannot both hold: {shortfall(quality)} "
+        f"Keeping the quality takes {size.n_trees:,} trees and "
         f"{size.n_leaves:,} leaves{f' in {size.n_bytes:,} bytes' if good else ''}. "
         "Relax one of the limits."
     )

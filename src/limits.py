@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from numbers import Integral, Real
+from typing import Any
 
 from slimboost.errors import BudgetError
 from slimboost.judge import Judge
@@ -19,7 +21,8 @@ _MARGIN = 1.0
 SIZES = {"max_trees": "n_trees", "max_leaves": "n_leaves", "max_bytes": "n_bytes"}
 
 
-def check(limits: Limits) -> None:
+def checked(limits: Limits) -> Limits:
+    """The limits as Python's own numbers: NumPy's would overflow, and are not JSON."""
     for name in SIZES:
         size = getattr(limits, name)
         if size is not None and (
@@ -31,6 +34,9 @@ def check(limits: Limits) -> None:
         raise BudgetError(f"max_loss is {loss!r}. Give the relative rise allowed: 0.01 for 1%.")
     if fidelity is not None and not (isinstance(fidelity, Real) and 0 <= fidelity <= 1):
         raise BudgetError(f"min_fidelity is {fidelity!r}. It must lie between 0 and 1.")
+    given = {name: value for name, value in vars(limits).items() if value is not None}
+    plain: dict[str, Any] = {k: int(v) if k in SIZES else float(v) for k, v in given.items()}
+    return Limits(**plain)
 
 
 def has_size(limits: Limits) -> bool:
@@ -72,13 +78,13 @@ def with_defaults(limits: Limits, judge: Judge, doubtful: bool) -> Limits:
 def strain(limits: Limits, quality: Quality) -> float:
     """The share of the tighter quality limit that a model uses up, margin included."""
     shares = [0.0]
-    if limits.max_loss is not None and quality.loss is not None:
+    if limits.max_loss is not None and limits.max_loss < math.inf and quality.loss is not None:
         upper = quality.loss + _MARGIN * (quality.loss_error or 0)
         shares.append(1 + (upper - limits.max_loss) / max(limits.max_loss, 1e-3))
     if limits.min_fidelity is not None:
         lower = quality.fidelity - _MARGIN * quality.fidelity_error
         shares.append(1 + (limits.min_fidelity - lower) / max(1 - limits.min_fidelity, 1e-6))
-    return max(share if share == share else float("inf") for share in shares)
+    return max(share if share == share else math.inf for share in shares)
 
 
 def too_large(limits: Limits, size: Summary) -> list[str]:
@@ -95,8 +101,9 @@ def broken(limits: Limits, size: Summary, quality: Quality) -> tuple[str, ...]:
     sentences = too_large(limits, size)
     rise = quality.loss if quality.measured is None else quality.measured
     if limits.max_loss is not None and rise is not None and not rise <= limits.max_loss:
+        verb = "is estimated to be" if quality.measured is None else "is"
         sentences.append(
-            f"The metric is {rise:.2%} worse, more than max_loss = {limits.max_loss:.2%}."
+            f"The metric {verb} {rise:.2%} worse, more than max_loss = {limits.max_loss:.2%}."
         )
     if limits.min_fidelity is not None and not quality.fidelity >= limits.min_fidelity:
         sentences.append(

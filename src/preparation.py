@@ -16,8 +16,8 @@ from slimboost.ensemble import Ensemble
 from slimboost.errors import BudgetError
 from slimboost.judge import Judge
 from slimboost.losses import loss_for
+from slimboost.memory import gauge_memory
 from slimboost.methods.base import Problem
-from slimboost.methods.mixing import Mixer
 from slimboost.metrics import resolve_metric
 from slimboost.schema import Table
 from slimboost.streaming.batch import Reader
@@ -25,8 +25,6 @@ from slimboost.streaming.census import Census
 from slimboost.streaming.sources import companion, open_stream
 
 RandomState = int | np.random.RandomState | np.random.Generator | None
-
-_N_NEARBY = 30_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +59,8 @@ def prepare(
 
     Labels that contradict the model's loss are not judged by it, unless the caller ``needs_loss``.
     """
+    if isinstance(random_state, np.random.RandomState):  # older NumPy cannot seed from one
+        random_state = int(random_state.randint(2**31))
     rng, n_threads = np.random.default_rng(random_state), threads.resolve(n_jobs)
     data = inputs.as_data(X, y)
     reader = Reader(original, int(rng.integers(2**63)), "X", n_threads, verbose=verbose)
@@ -114,7 +114,6 @@ def prepare(
         n_jobs=n_threads,
     )
     if not judge.unseen and len(original.forest.column):
-        n_nearby = min(100 * len(judged), _N_NEARBY)
-        judge = replace(judge, nearby=Mixer(problem, held.table, judged, rng).rows(n_nearby))
+        judge = replace(judge, memory=gauge_memory(problem, held.table, judged, rng))
     census = Census(stream, sample.without_features(), judge, used)
     return Prepared(problem, judge, held.table, notes, mismatch is not None, census)

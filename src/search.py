@@ -169,8 +169,9 @@ class Search:
         while high - low > 1 and (len(fitting) < 3 and high > 2 * self.round):
             leaves = min(max(int(leaves), low + 1, self.round), high - 1)
             candidate = self._try(method, replace(size, leaves=leaves, by_bytes=True), limits)
-            used = max(self.count_bytes(candidate.forest) - floor, 1) / max(max_bytes - floor, 1)
-            if self.count_bytes(candidate.forest) <= max_bytes:
+            n_bytes = self.count_bytes(candidate.forest)
+            used = max(n_bytes - floor, 1) / max(max_bytes - floor, 1)
+            if n_bytes <= max_bytes:
                 fitting.append(candidate)
                 low = leaves
                 if used > 0.95 or (candidate.point.n_leaves < leaves / 2 and leaves > 200):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from slimboost.report import Report
+from slimboost.report import Quality, Report
 
 
 def table(report: Report) -> list[tuple[str, str, str, str]]:
@@ -54,6 +54,19 @@ def as_text(report: Report) -> str:
     ]
     return "\n".join(
         [f"slimboost {report.method}, {report.seconds:.1f} s", *lines, *sentences(report)]
+    )
+
+
+def shortfall(quality: Quality) -> str:
+    """Why a model within the size limits was refused."""
+    loss = (
+        ""
+        if quality.loss is None
+        else f"is {change_in_words(quality.loss, quality.loss_error)} and "
+    )
+    return (
+        f"the best model that fits {loss}has a fidelity of {quality.fidelity:.4f} ± "
+        f"{quality.fidelity_error:.4f}, and a limit must hold with a margin for that uncertainty."
     )
 
 

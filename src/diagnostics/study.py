@@ -112,5 +112,5 @@ class Study:
 
 
 def _size(max_trees: int | None) -> Size:
-    limits.check(Limits(max_trees=max_trees))
+    limits.checked(Limits(max_trees=max_trees))
     return Size(int(max_trees or sys.maxsize), sys.maxsize)

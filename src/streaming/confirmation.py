@@ -10,6 +10,7 @@ from slimboost.errors import BudgetError
 from slimboost.report import Limits, Quality
 from slimboost.search import Candidate
 from slimboost.streaming.census import Census, Verdict
+from slimboost.wording import shortfall
 
 #: How much further inside a limit the second search aims, as a share of it. It doubles each time.
 _STEP = 0.05
@@ -26,15 +27,9 @@ def confirmed(
         if limit_rules.strain(limits, full) <= 1:
             return chosen, verdict
         if limit_rules.has_size(limits):
-            loss = (
-                ""
-                if full.loss is None
-                else f"is {full.loss:.2%} ± {full.loss_error:.2%} worse and "
-            )
             raise BudgetError(
                 f"The size and quality limits cannot both hold. On all {verdict.n_rows:,} held-out "
-                f"rows, the best model that fits {loss}has a fidelity of {full.fidelity:.4f}. "
-                "Relax one of the limits."
+                f"rows, {shortfall(full)} Relax one of the limits."
             )
         aim, step = _tightened(limits, chosen.point.quality, full, step), 2 * step
     return None, census.verdict(census.stream.reader.model.forest)
