@@ -4,10 +4,6 @@ Two things tell how much loss a smaller model adds. Labels measure it without bi
 noise: often half of what is allowed. The divergence from the original's predictions implies it
 with little noise, but only if the original is right. The estimate weighs one against the other.
 Because the second is smooth across sizes, trying many sizes gains little from luck.
-
-On rows that it was trained on, the original has memorised part of each label. Labels then overstate
-the rise tenfold, and even the divergence is up to four times that on unseen rows. So it is measured
-on made-up rows near the held-out ones, where little of that memory is left.
 """
 
 from __future__ import annotations
@@ -23,6 +19,7 @@ from slimboost.estimates import Averaged, Sums
 from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.losses import Loss
+from slimboost.memory import Memory
 from slimboost.metrics import Metric
 from slimboost.report import Quality
 from slimboost.rows import Rows
@@ -32,8 +29,6 @@ from slimboost.rows import Rows
 #: the benchmark's validation rows, with and without labels to sharpen the smaller model.
 _RATIO_LABELLED = 0.65, 0.5
 _RATIO_UNLABELLED = 0.85, 0.5
-#: The least share of the gap on training rows that is taken to remain on unseen ones.
-_LEAST_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -69,8 +64,8 @@ class Judge:
     n_jobs: int | None = None
     #: The score that has no fidelity, if it is not to be the best constant for these very rows.
     constant: Floats | None = None
-    #: Made-up rows near these, if the original may have seen them.
-    nearby: Rows | None = None
+    #: What the original remembers of these rows, if it may have seen them.
+    memory: Memory | None = None
 
     @property
     def measures(self) -> bool:
@@ -96,7 +91,7 @@ class Judge:
         """A judge that is light to send, and tallies other rows as this one would."""
         rows = self.rows.take(np.arange(0))
         metric = self.additive_metric
-        return replace(self, rows=rows, metric=metric, constant=self._constant, nearby=None)
+        return replace(self, rows=rows, metric=metric, constant=self._constant, memory=None)
 
     def scores(self, forest: Forest) -> Floats:
         return predict_raw(forest, self.rows.codes, self.n_jobs) + self.rows.offset
@@ -129,7 +124,9 @@ class Judge:
             labelled = self.additive_metric.rise_from(tally.labelled)
         elif self.metric and self.reads_labels:
             labelled = self.metric.rise(self.rows, raw)
-        fidelity_factor, loss_factor = self._forgetting(raw, forest)
+        fidelity_factor = loss_factor = 1.0
+        if self.memory is not None and forest is not None:
+            fidelity_factor, loss_factor = self.memory.factors(forest, raw, self.n_jobs)
         estimate = labelled
         if tally.implied is not None:
             estimate = self._blend(tally.implied, loss_factor, labelled)
@@ -138,44 +135,8 @@ class Judge:
         infidelity, error = (fidelity_factor * figure for figure in tally.infidelity.ratio())
         return Quality(loss, loss_error, measured, measured_error, 1 - infidelity, error)
 
-    def _forgetting(self, raw: Floats, forest: Forest | None) -> tuple[float, float]:
-        """The factors that take the infidelity and the implied rise from these rows to new ones."""
-        rows, near = self.rows, self._near
-        gap = self._divergence(raw).sum()
-        if near is None or forest is None or not gap > 0:
-            return 1, 1
-        to_mean = rows.weight.sum() / near.rows.weight.sum()
-        near_gap = near._divergence(near.scores(forest)).sum() * to_mean
-        share = float(np.clip(near_gap / gap, _LEAST_SHARE, 1.5))
-        # The more the original has memorised, the more of its gap is noise, which is free to lose.
-        loss_factor = share**1.5
-        if self._base is not None and rows.y is not None:
-            unexplained = self._unexplained(rows.y, raw)
-            share, loss_factor = min(share, unexplained), min(loss_factor, 1.8 * unexplained**2)
-            # The smaller model has memorised less, so its loss is nearer to that on unseen rows.
-            unseen = (rows.weight * self.loss.value(rows.y, raw)).sum() - gap
-            loss_factor /= max(unseen / max(self._base.sum(), 1e-300), 1)
-        elif self._base is not None and near._base is not None:
-            loss_factor /= max(near._base.sum() * to_mean / max(self._base.sum(), 1e-300), 1)
-        return min(share, 1), float(loss_factor)
-
-    def _unexplained(self, y: Floats, raw: Floats) -> float:
-        """The share of the gap that does not follow the rows' own labels, as memory does."""
-        weight, gap = self.rows.weight[:, None], self.rows.teacher - raw
-        gradient, curvature = self.loss.derivatives(y, raw)
-        curvature = np.maximum(curvature, 1e-3 * curvature.mean())
-        spreads = (weight * curvature * gap**2).sum() * (weight * gradient**2 / curvature).sum()
-        explained = (weight * gradient * gap).sum() ** 2 / spreads if spreads > 0 else 0
-        return max(1 - float(explained), _LEAST_SHARE)
-
-    @cached_property
-    def _near(self) -> Judge | None:
-        return None if self.nearby is None else replace(self, rows=self.nearby, nearby=None)
-
     def _divergence(self, raw: Floats) -> Floats:
-        rows = self.rows
-        aligned = raw if rows.query is None else rows.teacher + rows.centred(raw - rows.teacher)
-        return rows.weight * self.loss.divergence(rows.teacher, aligned)
+        return self.rows.divergence(self.loss, raw)
 
     @cached_property
     def _spread(self) -> Floats:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from slimboost.arrays import Codes, Floats, Ints
+from slimboost.losses.base import Loss
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,11 @@ class Rows:
         mass = np.maximum(np.bincount(self.query, self.weight), 1e-300)
         means = [np.bincount(self.query, self.weight * column) / mass for column in scores.T]
         return scores - np.stack(means, axis=1)[self.query]
+
+    def divergence(self, loss: Loss, raw: Floats) -> Floats:
+        """Each row's weighted distance from the teacher; within its query, for a ranker."""
+        aligned = raw if self.query is None else self.teacher + self.centred(raw - self.teacher)
+        return self.weight * loss.divergence(self.teacher, aligned)
 
     def take(self, index: Ints | slice) -> Rows:
         """The rows at these positions."""
