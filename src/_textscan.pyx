@@ -34,7 +34,8 @@ def find_records(bytes data, Py_ssize_t start, Py_ssize_t end, tuple keys):
         for k in range(n_keys):
             key = keys[k]
             size = len(key)
-            if size > stop - start or text[start] != key[0] or memcmp(text + start, <char*>key, size):
+            if (size > stop - start or text[start] != key[0]
+                    or memcmp(text + start, <char*>key, size)):
                 continue
             if k == 0:
                 if is_open:

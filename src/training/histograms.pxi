@@ -110,7 +110,8 @@ cdef inline void add_gains(
     for b in range(count):
         side = weight_of(left[b])
         excess = residual_of(left[b]) - side * mean
-        excess = 0 if excess * direction > 0 else excess
+        # With nothing on the right, the excess is only a rounding error.
+        excess = 0 if (excess * direction > 0) | (weight_of(left[b]) == whole) else excess
         gain[b] += excess * excess * scale / (
             (side + ridge) * (<float>(whole - weight_of(left[b])) + ridge))
 
