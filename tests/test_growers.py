@@ -244,9 +244,10 @@ def test_growth_stays_within_its_buffers(oblivious):
 
 @both_shapes
 @pytest.mark.parametrize("seed", range(10))
-def test_rounding_errors_make_no_empty_leaves(oblivious, seed):
-    case = Case("numbers", oblivious, seed=seed)
-    case.codes[:] = 1
+@pytest.mark.parametrize("kind", ["numbers", "one category"])
+def test_rounding_errors_make_no_empty_leaves(kind, oblivious, seed):
+    case = Case(kind, oblivious, seed=seed)
+    case.codes[:] = 2
     case.codes[:, 0] += np.arange(N_ROWS) % 3 == 0
     assert len(case.grow(16)[0].column) == 1
 

@@ -23,6 +23,7 @@ import slimboost
 from slimboost import BudgetError, Data, DataError, holdout
 from slimboost.cli import main
 from slimboost.files import Files, Options, open_rows
+from slimboost.judge import _RATIO_UNLABELLED
 from slimboost.preparation import prepare
 from slimboost.streaming import batch, census
 
@@ -157,11 +158,12 @@ def test_rows_fitted_on_are_never_judged(frame, source):
     assert not np.isin(prepared.table.values[:, 0], frame.a[fitted]).any()
     # The rise that the divergence implies is a plain ratio of sums over the other rows.
     small, others = first_trees(model, 10), frame[~fitted]
-    verdict = prepared.census.verdict(slimboost.load(model).select(range(10)).forest)
+    census = replace(prepared.census, judge=replace(prepared.judge, memory=None))
+    verdict = census.verdict(slimboost.load(model).select(range(10)).forest)
     before, after = (m.predict(others[FEATURES]) for m in (model, small))
     ratio = ((after - before) ** 2).sum() / ((before - others.amount) ** 2).sum()
     assert verdict.n_rows == len(others)
-    assert verdict.quality.loss == pytest.approx((1 + ratio) ** 0.5 - 1)
+    assert verdict.quality.loss == pytest.approx(_RATIO_UNLABELLED[0] * ((1 + ratio) ** 0.5 - 1))
 
 
 def test_a_rare_class_is_kept_on_both_sides_and_weighed_down(frame, source):

@@ -104,16 +104,17 @@ cdef inline void add_gains(
     Both sides are shrunk towards their parent. A cut against a monotone direction gains nothing.
     """
     cdef float weight = weight_of(total), mean = residual_of(total) / weight
-    cdef float scale = weight + 2 * ridge, side, excess
+    cdef float scale = weight + 2 * ridge, side, rest, excess
     cdef int32_t whole = weight_of(total)
     cdef int b
+    # The last cuts may leave nothing on the right, and would gain only rounding errors.
+    while count and weight_of(left[count - 1]) == whole:
+        count -= 1
     for b in range(count):
-        side = weight_of(left[b])
+        side, rest = weight_of(left[b]), whole - weight_of(left[b])
         excess = residual_of(left[b]) - side * mean
-        # With nothing on the right, the excess is only a rounding error.
-        excess = 0 if (excess * direction > 0) | (weight_of(left[b]) == whole) else excess
-        gain[b] += excess * excess * scale / (
-            (side + ridge) * (<float>(whole - weight_of(left[b])) + ridge))
+        excess = 0 if excess * direction > 0 else excess
+        gain[b] += excess * excess * scale / ((side + ridge) * (rest + ridge))
 
 
 cdef class Histograms:
@@ -186,7 +187,7 @@ cdef class Histograms:
     cdef void fill(self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
         self.fill_lanes(out, rows, n_rows, self.width)
 
-    cdef void fill_lanes(
+    cdef inline void fill_lanes(
         self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
     ) noexcept nogil:
         memset(out, 0, self.start[self.n_columns] * width * sizeof(int64_t))
@@ -320,7 +321,8 @@ cdef class Histograms:
             if not total:
                 continue
             if kind == ONE_CATEGORY:
-                add_gains(lane + 2, count, total, self.ridge, 0, gain)
+                for b in range(count):
+                    add_gains(lane + 2 + b, 1, total, self.ridge, 0, gain + b)
                 continue
             if kind == CATEGORY_SET:
                 partial = 0

@@ -174,7 +174,7 @@ cdef class OrdinaryGrower(Histograms):
             self.forbid_below(self.left[child], skipped)
             self.forbid_below(self.right[child], skipped)
 
-    cdef void weigh_sides(self, int node, int begin, int end, Realignment* job) noexcept nogil:
+    cdef void weigh_sides(self, int node, int begin, int end, Realignment job) noexcept nogil:
         """Find each row's leaf on either side of a node, and pack what it gains by going right."""
         cdef const uint8_t* goes_right = &self.goes_right[node, 0]
         cdef Py_ssize_t i, k, row, width = self.width
@@ -198,7 +198,7 @@ cdef class OrdinaryGrower(Histograms):
         """The split that sends most preference to the right subtree, if it beats the node's own."""
         cdef Route best = Route(0, -1, 0, False)
         cdef const int64_t* bins = histogram + self.start[self.column[node]]
-        cdef int64_t total = 0, named, missing
+        cdef int64_t total = 0, named, missing, straight, flipped
         cdef int b, column
         cdef bint numeric
         for b in range(self.n_codes(self.column[node])):
@@ -217,8 +217,8 @@ cdef class OrdinaryGrower(Histograms):
             missing = bins[0] if numeric else 0  # missing numbers take the side that they prefer
             for b in range(self.n_codes(column) - 1, 1, -1):
                 named = named + bins[b] if numeric else bins[b]
-                offer(&best, Route(named + max(missing, 0), column, b, False))
-                offer(&best, Route(total - named - min(missing, 0), column, b, True))
+                straight, flipped = named + max(missing, 0), total - named - min(missing, 0)
+                offer(&best, Route(max(straight, flipped), column, b, flipped > straight))
         return best
 
     cdef bint reroute(self, int node, const int64_t* histogram) noexcept nogil:
@@ -249,7 +249,7 @@ cdef class OrdinaryGrower(Histograms):
     cdef void realign_node(self, int node, int begin, int end, Realignment* job) noexcept nogil:
         if node < 0:
             return
-        self.weigh_sides(node, begin, end, job)
+        self.weigh_sides(node, begin, end, job[0])
         self.fill_lanes(&self.pool[0, 0], &self.rows[begin], end - begin, 1)
         self.allow_all()
         if self.branch.shape[0]:

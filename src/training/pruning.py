@@ -45,7 +45,9 @@ def prune(tree: Tree, nodes: Ints, oblivious: bool) -> tuple[Tree, Ints]:
     nodes = np.sort(nodes)
     if oblivious:
         bits = np.arange(1 << len(tree.column))[:, None] >> nodes & 1
-        levels = Tree(tree.column[nodes], tree.goes_right[nodes], tree.left[nodes], tree.right[nodes])
+        levels = Tree(
+            tree.column[nodes], tree.goes_right[nodes], tree.left[nodes], tree.right[nodes]
+        )
         return levels, bits @ (1 << np.arange(len(nodes)))
     kept = np.zeros(len(tree.column), dtype=np.uint8)
     kept[nodes] = 1
