@@ -15,8 +15,10 @@ MAX_LOSS = 0.01
 MIN_FIDELITY = 0.95
 #: The default where the loss is unknown or in doubt, so that fidelity must stand in for it.
 STRICT_FIDELITY = 0.99
-#: How many standard errors inside a limit an estimate must lie.
+#: How many standard errors inside a limit an estimate must lie. The error of a rise that labels
+#: have blended with a cautious prior needs less room than one that rests on either alone.
 _MARGIN = 1.0
+_BLENDED_MARGIN = 0.5
 
 SIZES = {"max_trees": "n_trees", "max_leaves": "n_leaves", "max_bytes": "n_bytes"}
 
@@ -79,7 +81,8 @@ def strain(limits: Limits, quality: Quality) -> float:
     """The share of the tighter quality limit that a model uses up, margin included."""
     shares = [0.0]
     if limits.max_loss is not None and limits.max_loss < math.inf and quality.loss is not None:
-        upper = quality.loss + _MARGIN * (quality.loss_error or 0)
+        blended = quality.measured is not None and quality.measured != quality.loss
+        upper = quality.loss + (_BLENDED_MARGIN if blended else _MARGIN) * (quality.loss_error or 0)
         shares.append(1 + (upper - limits.max_loss) / max(limits.max_loss, 1e-3))
     if limits.min_fidelity is not None:
         lower = quality.fidelity - _MARGIN * quality.fidelity_error

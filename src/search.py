@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -86,7 +87,18 @@ class Search:
         """Close to the teacher's size, its own trees are better than any that rows can teach."""
         if self.method != "auto":
             return self.method
-        return "rebuild" if not self.selects or 2 * n_trees <= self.n_trees else "l1+l2"
+        if not self.selects:
+            return "rebuild"
+        return self._imitator if 2 * n_trees <= self.n_trees else "l1+l2"
+
+    @cached_property
+    def _imitator(self) -> str:
+        """New sets of hundreds of categories may need more rows than there are: a trial tells."""
+        vocabulary = self.problem.vocabulary
+        if not (vocabulary.n_codes[vocabulary.categorical] > 256).any():
+            return "rebuild"
+        size = Size(max(self.n_trees // 50 // self.round, 2) * self.round, _UNLIMITED)
+        return min(IMITATING, key=lambda m: _rank(Limits(), self._try(m, size, Limits())))
 
     def _stopped_early(self) -> bool:
         """Whether labels show that the teacher understates its effects, which reweighting mends."""
@@ -131,23 +143,23 @@ class Search:
     def _fewest(
         self, method_for: Callable[[int], str], limits: Limits, most: int, first: int | None = None
     ) -> Candidate | None:
-        """Close in on the fewest trees, extrapolating along a power law."""
-        low, high = 0, most // self.round + 1  # both excluded
-        rounds = (first or self.n_trees // 50) // self.round
-        passed, history = None, []
-        while high - low > max(1, 0.12 * high if passed else 0.05 * high):
+        """Close in on the fewest trees, in few tries: each is a chance to pass by luck."""
+        low, high = 0, most // self.round + 1  # in rounds, both excluded
+        rounds = (first or self.n_trees // 40) // self.round
+        passed, strains = None, {}
+        while high - low > max(1, (0.2 if passed else 0.05) * high):
             rounds = min(max(rounds, low + 1), high - 1)
             n_trees = rounds * self.round
             candidate = self._try(method_for(n_trees), Size(n_trees, _UNLIMITED), limits)
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
                 passed, high = candidate, min(rounds, -(-candidate.point.n_trees // self.round))
-                if strain > 0.92:
+                if strain > 0.9:
                     break
             else:
                 low = rounds
-            history.append((math.log(rounds), math.log(min(max(strain, 0.05), 1e6))))
-            rounds = _next_size(history, low, high if passed else None)
+            strains[high if strain <= 1 else low] = min(max(strain, 0.3), 1e6)
+            rounds = _next_size(strains, low, high)
         return passed
 
     def _within(self, method: str, size: Size, limits: Limits) -> Candidate:
@@ -191,16 +203,13 @@ def _rank(limits: Limits, candidate: Candidate) -> tuple[float, float]:
     return max(limit_rules.strain(limits, quality), 1), lost
 
 
-def _next_size(history: list[tuple[float, float]], low: int, high: int | None) -> int:
-    """Where the strain should reach 1, given (log size, log strain) so far."""
-    size, strain = history[-1]
-    decay = _USUAL_DECAY
-    if far := [(s, e) for s, e in history if abs(s - size) > 0.25]:
-        other_size, other_strain = min(far, key=lambda point: abs(point[0] - size))
-        decay = min(max((other_strain - strain) / (size - other_size), 0.3), 1.5)
-    step = min(max((strain + 0.04) / decay, -1.5), 1.5)
-    if high is None:
-        return math.ceil(math.exp(size + max(step, 0.04 * len(history))))
-    # Keep clear of the bracket's ends, so that it shrinks even where the curve is ragged.
-    clearance = 0.2 * (high - low)
-    return round(min(max(math.exp(size + step), low + clearance), high - clearance))
+def _next_size(strains: dict[int, float], low: int, high: int) -> int:
+    """Where the strain should come to just under 1, if it falls as a power of the size."""
+    if low in strains and high in strains:
+        # Keep clear of the ends, so that the bracket shrinks even where the curve is ragged.
+        part = math.log(strains[low] / 0.95) / math.log(strains[low] / strains[high])
+        return round(low * math.pow(high / low, min(max(part, 0.3), 0.7)))
+    if high in strains:
+        return int(high * math.pow(strains[high] / 0.95, 1 / _USUAL_DECAY))
+    growth = math.pow(strains[low] / 0.95, 1 / _USUAL_DECAY)
+    return math.ceil(low * min(max(growth, 1.05 + 0.15 * len(strains)), 3.5))
