@@ -101,9 +101,10 @@ class Student:
         """Renew the sum of squares at the current scores."""
         rows = self.rows
         gap = np.concatenate(self._residual, axis=1, dtype=np.float64) * self._unit - self._surplus
-        gradient, curvature = self.problem.loss.divergence_derivatives(
-            rows.teacher, rows.teacher - gap
-        )
+        loss, raw = self.problem.loss, rows.teacher - gap
+        gradient, curvature = loss.divergence_derivatives(rows.teacher, raw)
+        # Far from a confident teacher that is too flat for the rows which share a leaf.
+        curvature = np.maximum(curvature, loss.divergence_derivatives(raw, raw)[1])
         curvature = np.maximum(curvature, 1e-30)
         self._surplus = -gradient / curvature - gap
         self.aim(gap + self._surplus, curvature)
