@@ -15,11 +15,6 @@ MAX_LOSS = 0.01
 MIN_FIDELITY = 0.95
 #: The default where the loss is unknown or in doubt, so that fidelity must stand in for it.
 STRICT_FIDELITY = 0.99
-#: How many standard errors inside a limit an estimate must lie. The error of a rise that labels
-#: have blended with a cautious prior needs less room than one that rests on either alone.
-_MARGIN = 1.0
-_BLENDED_MARGIN = 0.5
-
 SIZES = {"max_trees": "n_trees", "max_leaves": "n_leaves", "max_bytes": "n_bytes"}
 
 
@@ -81,13 +76,24 @@ def strain(limits: Limits, quality: Quality) -> float:
     """The share of the tighter quality limit that a model uses up, margin included."""
     shares = [0.0]
     if limits.max_loss is not None and limits.max_loss < math.inf and quality.loss is not None:
-        blended = quality.measured is not None and quality.measured != quality.loss
-        upper = quality.loss + (_BLENDED_MARGIN if blended else _MARGIN) * (quality.loss_error or 0)
+        upper = quality.loss + _margin(quality, limits.max_loss)
         shares.append(1 + (upper - limits.max_loss) / max(limits.max_loss, 1e-3))
     if limits.min_fidelity is not None:
-        lower = quality.fidelity - _MARGIN * quality.fidelity_error
+        lower = quality.fidelity - quality.fidelity_error
         shares.append(1 + (limits.min_fidelity - lower) / max(1 - limits.min_fidelity, 1e-6))
     return max(share if share == share else math.inf for share in shares)
+
+
+def _margin(quality: Quality, max_loss: float) -> float:
+    """How far inside ``max_loss`` the estimate must lie: as a rule, one standard error.
+
+    Where labels were blended with the cautious prior, half of one will do, as long as two would
+    not carry the rise past 1.6 times the limit.
+    """
+    error = quality.loss_error or 0
+    if quality.measured is None or quality.measured == quality.loss:
+        return error
+    return max(0.5 * error, 2 * error - 0.6 * max_loss)
 
 
 def too_large(limits: Limits, size: Summary) -> list[str]:

@@ -8,6 +8,7 @@ import sys
 from dataclasses import asdict, replace
 from functools import cache
 
+import lightgbm
 import numpy as np
 import pytest
 from compress_cases import compress, fit, r2, rows, sample, stock_raw
