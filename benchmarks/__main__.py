@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from . import advantage, compress_time, datasets, fill, latency, leaves, promise, runner
+from . import advantage, compress_time, datasets, file_size, fill, latency, leaves, promise, runner
 from .cell import DEFAULT_CACHE, Cell
 from .libraries import LIBRARIES
 from .options import Options
@@ -14,6 +14,7 @@ from .options import Options
 BENCHMARKS = {
     "advantage": advantage,
     "leaves": leaves,
+    "bytes": file_size,
     "promise": promise,
     "latency": latency,
     "time": compress_time,

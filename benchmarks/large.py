@@ -23,7 +23,7 @@ from .generate import Generator
 from .options import Row
 
 ROWS_IN_FILE = 500_000
-_ORIGINAL = {
+ORIGINAL = {
     "objective": "binary",
     "num_leaves": 31,
     "learning_rate": 0.03,
@@ -44,7 +44,7 @@ def generate(folder: Path, n_rows: int, n_trees: int) -> None:
         rows = generator.rows(splits.train, min(ROWS_IN_FILE, n_rows - start), seed=k + 1)
         rows.X.assign(target=rows.y).to_parquet(folder / "rows" / f"part-{k:04}.parquet")
         if k == 0:
-            model = lightgbm.train(_ORIGINAL, lightgbm.Dataset(rows.X, rows.y), n_trees)
+            model = lightgbm.train(ORIGINAL, lightgbm.Dataset(rows.X, rows.y), n_trees)
     test = generator.rows(splits.test, min(ROWS_IN_FILE, n_rows), seed=0)
     before = model.predict(test.X)
     test.X.assign(target=test.y, before=before).to_parquet(folder / "test.parquet")

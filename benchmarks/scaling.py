@@ -3,8 +3,6 @@
 Run as ``python -m benchmarks.scaling``. Each case has a process of its own and one thread.
 """
 
-import resource
-import sys
 import time
 from functools import partial
 from typing import NamedTuple
@@ -16,6 +14,7 @@ import numpy as np
 import slimboost
 
 from . import workers
+from .large import peak_megabytes
 
 N_ROWS = 4000
 
@@ -55,11 +54,6 @@ def train(shape: Shape) -> str:
         "verbose": -1,
     }
     return lightgbm.train(settings, lightgbm.Dataset(*rows(shape)), shape.rounds).model_to_string()
-
-
-def peak_megabytes() -> float:
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
 def measure(shape: Shape, text: str, fewer: int, method: str) -> tuple[int, float, float]:
