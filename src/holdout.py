@@ -34,7 +34,8 @@ class Sample:
     batch: Batch
     #: The source's rows, less those of no weight.
     n_rows: int
-    #: For each class: the chance that a row was drawn, and the weight that balances the classes.
+    #: For each class: the chance that a row was drawn, and the factor on its rows' weights, which
+    #: balances the classes and brings extreme weights into range.
     chance: Floats
     balance: Floats
     checksum: int
@@ -83,6 +84,7 @@ class Reservoir:
         self._trim()
         balance = intake.balancing_weights(self._counts) if balanced else np.ones(len(self._counts))
         batch, chance = Batch.concatenate(self._parts), self._cutoff / float(_HIGHEST_KEY)
+        balance *= intake.weight_scale(batch.rows.weight)
         return Sample(batch, self._n_rows, chance, balance, self._checksum)
 
     def _keep(self, batch: Batch) -> None:

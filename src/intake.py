@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -57,7 +58,8 @@ def check(model: Ensemble, data: Data, name: str) -> Checked:
     with naming(name):
         checked = read(model, data)
         require_weight(bool(checked.weight.any()))
-    weight = checked.weight
+    weight = checked.weight * weight_scale(checked.weight)
+    checked = replace(checked, weight=weight)
     return (checked if weight.all() else checked.take(np.flatnonzero(weight))).numbered()
 
 
@@ -87,7 +89,7 @@ def labels_and_weights(model: Ensemble, data: Data, n_rows: int) -> tuple[Floats
     """The fields ``y`` and ``weight`` of ``Rows``, without reading the features."""
     y, weight = _labels_and_any_weights(model, data, n_rows)
     require_weight(bool(weight.any()))
-    return y, weight
+    return y, weight * weight_scale(weight)
 
 
 def _labels_and_any_weights(
@@ -100,6 +102,12 @@ def _labels_and_any_weights(
 def require_weight(has_some: bool) -> None:
     if not has_some:
         raise DataError("No row has any weight: sample_weight must hold not only zeros.")
+
+
+def weight_scale(weight: Floats) -> float:
+    """A factor that brings weights near 1 if their squares might overflow or vanish; else 1."""
+    exponent = math.frexp(weight.max())[1]
+    return 2.0 ** min(-exponent, 1000) if abs(exponent) > 40 else 1.0
 
 
 def balancing_weights(counts: Ints) -> Floats:

@@ -83,6 +83,13 @@ class Judge:
         labelled = self.metric is not None and self.rows.y is not None
         return labelled and (self.unseen or self._base is None)
 
+    @cached_property
+    def is_flat(self) -> bool:
+        """Whether the original gives these rows one score, which leaves fidelity no scale."""
+        rows = self.rows
+        spread = np.ptp(rows.centred(rows.teacher - rows.offset), axis=0).max()
+        return bool(spread <= 1e-14 * np.abs(rows.teacher).max())
+
     @property
     def additive_metric(self) -> Averaged | None:
         return self.metric if isinstance(self.metric, Averaged) and self.metric.additive else None
@@ -133,6 +140,8 @@ class Judge:
         loss, loss_error = estimate or (None, None)
         measured, measured_error = labelled if labelled and self.unseen else (None, None)
         infidelity, error = (fidelity_factor * figure for figure in tally.infidelity.ratio())
+        if self.is_flat and not 0 <= infidelity <= 1:  # a share of nothing, or of rounding errors
+            infidelity, error = 1.0, 0.0
         return Quality(loss, loss_error, measured, measured_error, 1 - infidelity, error)
 
     def _divergence(self, raw: Floats) -> Floats:

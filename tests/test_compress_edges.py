@@ -22,6 +22,7 @@ from sklearn.metrics import log_loss
 
 import slimboost
 from slimboost import BudgetError, Data, DataError, ModelError, adapters
+from slimboost.methods import student
 
 X, Y = sample("binary")
 MISTAKES = {
@@ -217,3 +218,41 @@ def test_compare_refuses_other_classes():
     )
     with pytest.raises(ModelError, match="classes"):
         slimboost.compare(first, second, X)
+
+
+@pytest.mark.parametrize("task", ["binary", "real"])
+def test_held_out_rows_that_all_score_the_same(task):
+    rows, y = sample(task)
+    model = fit("lightgbm", rows, y, "Classifier" if task == "binary" else "Regressor")
+    same = rows.iloc[[0] * 77], y[:77]
+    result = compress(model, rows, y, eval_set=same, max_trees=2)
+    assert result.report.quality.fidelity == 0 and "the same score" in str(result)
+    assert slimboost.compare(model, result.model, *same, min_fidelity=0.5).broken
+    assert slimboost.compare(model, model, *same).report.quality.fidelity == 1
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+@pytest.mark.parametrize("exponent", [-700, -36, 36, 700])
+def test_the_scale_of_the_weights_changes_nothing(exponent):
+    model = fit("lightgbm", X, Y, "Classifier", n_estimators=8)
+    weight = np.random.default_rng(0).uniform(0.1, 1, len(Y))
+    plain, scaled = (Data(X, Y, sample_weight=weight * s) for s in (1, 2.0**exponent))
+    for method in ("rebuild", "refit", "l1+l2"):
+        first, second = (compress(model, d, max_trees=3, method=method) for d in (plain, scaled))
+        close(first.model.predict_proba(X), second.model.predict_proba(X))
+        for figure in ("loss", "loss_error", "fidelity", "fidelity_error"):
+            expected = pytest.approx(getattr(first.report.quality, figure), rel=1e-4)
+            assert getattr(second.report.quality, figure) == expected
+    trained = slimboost.ObliviousClassifier(n_estimators=10, learning_rate=0.3, n_jobs=1)
+    assert trained.fit(scaled).score(X, Y) > 0.7
+
+
+@pytest.mark.parametrize("method", ["rebuild", "refit"])
+def test_rows_times_trees_are_bounded(method, monkeypatch):
+    seen, see = [], student.Student.see
+    monkeypatch.setattr(student, "_MAX_CELLS", 4 * 10_000)
+    monkeypatch.setattr(student.Student, "see", lambda s, r: (seen.append(len(r)), see(s, r)))
+    rows, y = sample("real", "numbers", 15_000)
+    model = fit("lightgbm", rows, y, n_estimators=8)
+    compress(model, rows, eval_set=sample(seed=1), max_trees=4, method=method)
+    assert 9000 < max(seen) < 10_500  # rebuild draws rows by chance

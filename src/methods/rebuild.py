@@ -12,7 +12,7 @@ from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
-from slimboost.methods.student import Member, Student
+from slimboost.methods.student import Member, Student, most_rows
 from slimboost.methods.trimming import trim
 
 #: For each sweep, the share of a tree's leaves that it is cut back to before it grows again.
@@ -20,7 +20,6 @@ from slimboost.methods.trimming import trim
 _ORDINARY_SWEEPS = (0, 0, 0.05, 0.1, 0.13, 0.2, 0.26, 0.4, 0.5, 0.7)
 _OBLIVIOUS_SWEEPS = (0, 0, 0.1, 0.1, 0.25, 0.25, 1, 1)
 _MAX_BINS = 2**25  #: the most histogram bins that the leaves of one tree may need together
-_MAX_CELLS = 2**27  #: the most rows times trees to hold leaf indexes for
 
 
 class Rebuild:
@@ -43,16 +42,16 @@ class Rebuild:
         n_groups = 1 if rules.vector_leaves else self.problem.teacher.n_outputs
         n_rows = max(self._least_rows, min(12 * leaves * n_trees // n_groups, 60_000))
         n_rows = max(n_rows, min(int(0.8 * len(self.problem.train)), 100_000))
-        most_rows = max(_MAX_CELLS // n_trees, 10_000)
+        most = most_rows(n_trees)
 
         def see_fresh_rows(factor: int = 1) -> None:
-            student.see(curriculum.draw(student.forest(), min(factor * n_rows, most_rows)))
+            student.see(curriculum.draw(student.forest(), min(factor * n_rows, most)))
             student.backfit(2)
 
         near = [forest for forest in self._earlier if 0.6 < forest.n_trees / n_trees < 1.7]
         warm = min(near, key=lambda forest: abs(math.log(forest.n_trees / n_trees)), default=None)
         start = warm or constant(self.problem)
-        student = Student(self.problem, start, curriculum.draw(start, min(n_rows, most_rows)))
+        student = Student(self.problem, start, curriculum.draw(start, min(n_rows, most)))
         self._thin(student, n_trees)
         self._plant(student, n_trees)
         for stage in [] if warm else self._stages(leaves):
@@ -70,7 +69,7 @@ class Rebuild:
             see_fresh_rows(2 if n_rows < 50_000 else 1)
             student.realign()
 
-        student.see(curriculum.first(student.forest(), most_rows))
+        student.see(curriculum.first(student.forest(), most))
         student.converge()
         self._earlier.append(student.forest())
         return finish(self.problem, student.forest())

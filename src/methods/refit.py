@@ -11,7 +11,7 @@ from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
-from slimboost.methods.student import Student
+from slimboost.methods.student import Student, most_rows
 
 _SCORING_ROWS = 8192  #: how many rows the candidates are scored on
 
@@ -27,7 +27,8 @@ class Refit:
     def fit(self, size: Size) -> Forest:
         problem, teacher = self.problem, self.problem.teacher
         start = constant(problem)
-        student = Student(problem, start, self.curriculum.first(start, self._n_rows))
+        n_rows = min(self._n_rows, most_rows(min(size.trees, teacher.n_trees)))
+        student = Student(problem, start, self.curriculum.first(start, n_rows))
         codes, n_leaves = student.rows.codes, np.diff(teacher.leaf_offset).tolist()
         leaves = leaf_indexes(teacher, codes[:_SCORING_ROWS], problem.n_jobs)
         leaves = leaves.astype(np.uint16) if leaves.itemsize > 2 else leaves
@@ -55,7 +56,8 @@ class Refit:
                 if len(chosen) % (len(chosen) // 16 + 1) == 0:
                     student.relinearise()
                     student.backfit(1)
-        student.see(self.curriculum.first(student.forest(), 3 * self._n_rows))
+        n_rows = min(3 * self._n_rows, most_rows(len(chosen)))
+        student.see(self.curriculum.first(student.forest(), n_rows))
         student.backfit(8)  # greedy choice leaves the values far from their joint best
         student.converge()
         return finish(problem, student.forest())

@@ -34,6 +34,13 @@ Leaves = NDArray[np.uint16]
 _PULL = 30  #: draws each node of an ordinary tree to its parent
 _SPLIT_RIDGE = 10  #: the same while splits are chosen, which discourages tiny leaves
 
+_MAX_CELLS = 2**27  #: the most rows times trees to hold leaf indexes for
+
+
+def most_rows(n_trees: int) -> int:
+    """How many rows a student of this size can see at once."""
+    return max(_MAX_CELLS // max(n_trees, 1), 10_000)
+
 
 @dataclass(eq=False)
 class Member:

@@ -51,8 +51,14 @@ class Census:
         sampled = n_rows > len(judge.rows)
         tally = self._tally(forest, imitation) if sampled else judge.tally(raw, unmoved)
         quality, notes = judge.conclude(tally, raw, forest), []
+        if judge.is_flat:
+            notes.append(
+                "The original gives all those rows the same score, so they say little: the "
+                "fidelity is 1 for an exact match, and 0 otherwise. Judge on more varied rows."
+            )
         if sampled and judge.measures and judge.additive_metric and tally.labelled:
-            return Verdict(quality, *judge.additive_metric.scores_from(tally.labelled), n_rows)
+            scores = judge.additive_metric.scores_from(tally.labelled)
+            return Verdict(quality, *scores, n_rows, tuple(notes))
         if sampled and judge.metric and judge.reads_labels and not tally.labelled:
             notes.append(
                 f"The {judge.metric.name} cannot be added up batch by batch, so it was measured "
