@@ -256,3 +256,15 @@ def test_rows_times_trees_are_bounded(method, monkeypatch):
     model = fit("lightgbm", rows, y, n_estimators=8)
     compress(model, rows, eval_set=sample(seed=1), max_trees=4, method=method)
     assert 9000 < max(seen) < 10_500  # rebuild draws rows by chance
+
+
+def test_missing_categories_alone_still_make_a_categorical_split_in_xgboost():
+    import xgboost
+
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"a": rng.normal(size=2000), "c": rng.choice([*"pqr", None], 2000)})
+    X, y = X.astype({"c": "category"}), X.a + 5.0 * X.c.isna()
+    model = xgboost.XGBRegressor(n_estimators=30, max_depth=3, enable_categorical=True).fit(X, y)
+    result = slimboost.compress(model, X, y, max_trees=5, method="rebuild")
+    assert len(result.model.get_booster().get_dump()) == 5
+    assert result.report.quality.fidelity > 0.99

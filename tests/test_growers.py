@@ -81,7 +81,9 @@ class Case:
                 for cut, missing in product(range(1, n - 1), (False, True)):
                     yield np.where(codes == 0, missing, codes > cut)
             elif kind == CATEGORY_SET:
-                yield from (np.array(sides)[codes] for sides in product((False, True), repeat=n))
+                for sides in product((False, True), repeat=n):
+                    if len(set(sides[1:])) == 2:  # a file's set is never empty
+                        yield np.array(sides)[codes]
             else:
                 yield from (codes == code for code in range(2, n))
 

@@ -56,10 +56,20 @@ cdef int by_key(const void* a, const void* b) noexcept nogil:
     return x.code - y.code if x.key == y.key else (1 if x.key > y.key else -1)
 
 
-cdef bint send_unlisted_left(uint8_t* goes_right, int n_codes) noexcept nogil:
-    """Mirror a categorical split if need be, as a forest's sets demand, and say whether it was."""
-    cdef uint8_t mirrored = goes_right[1]
-    cdef int b
+cdef bint make_writable(uint8_t* goes_right, int n_codes, const float* stake) noexcept nogil:
+    """Give a categorical split the form that files demand, and say whether it was mirrored.
+
+    Unlisted categories go left. The set is never empty: if only missing values would be split off,
+    the category with the least at `stake` joins them.
+    """
+    cdef uint8_t mirrored, divided = n_codes < 3
+    cdef int b, least = 1
+    for b in range(2, n_codes):
+        divided |= goes_right[b] != goes_right[1]
+        if stake[b] <= stake[least]:
+            least = b
+    goes_right[least] ^= not divided
+    mirrored = goes_right[1]
     for b in range(n_codes):
         goes_right[b] ^= mirrored
     return mirrored
@@ -374,4 +384,4 @@ cdef class Histograms:
             memset(goes_right, border < 0, n)
             for b in range(found):
                 goes_right[self.ranked[b].code] = b >= split.position
-            send_unlisted_left(goes_right, n)
+            make_writable(goes_right, n, &self.projected[n])  # where ranking left the masses

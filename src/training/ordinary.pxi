@@ -198,7 +198,7 @@ cdef class OrdinaryGrower(Histograms):
         """The split that sends most preference to the right subtree, if it beats the node's own."""
         cdef Route best = Route(0, -1, 0, False)
         cdef const int64_t* bins = histogram + self.start[self.column[node]]
-        cdef int64_t total = 0, named, missing, straight, flipped
+        cdef int64_t total = 0, named, missing, straight, flipped, low, high
         cdef int b, column
         cdef bint numeric
         for b in range(self.n_codes(self.column[node])):
@@ -209,9 +209,12 @@ cdef class OrdinaryGrower(Histograms):
                 continue
             bins, named = histogram + self.start[column], 0
             if self.kind[column] == CATEGORY_SET:
-                for b in range(self.n_codes(column)):
+                named, low, high = max(bins[0], 0), bins[1], bins[1]
+                for b in range(1, self.n_codes(column)):
                     named += max(bins[b], 0)
-                offer(&best, Route(named, column, 0, False))
+                    low, high = min(low, bins[b]), max(high, bins[b])
+                # If all categories prefer one side, `make_writable` moves the least keen.
+                offer(&best, Route(named - max(low, -high, 0), column, 0, False))
                 continue
             numeric = self.kind[column] == NUMERIC
             missing = bins[0] if numeric else 0  # missing numbers take the side that they prefer
@@ -235,7 +238,8 @@ cdef class OrdinaryGrower(Histograms):
             for b in range(n):
                 if bins[b]:  # a category without a preference stays where it was
                     goes_right[b] = bins[b] > 0
-            route.flipped = send_unlisted_left(goes_right, n)
+                self.keys[b] = fabs(<double>bins[b])
+            route.flipped = make_writable(goes_right, n, &self.keys[0])
         elif kind == NUMERIC:
             memset(goes_right + route.position, 1, n - route.position)
             goes_right[0] = bins[0] < 0 if route.flipped else bins[0] > 0
