@@ -121,9 +121,7 @@ def compress(
         return adapters.count_bytes(_with_forest(original, forest), library, suffix)
 
     with progress(verbose) as on_point:
-        search = Search(
-            problem, judge, method, selects=not moves, count_bytes=count_bytes, on_point=on_point
-        )
+        search = Search(problem, judge, method, count_bytes=count_bytes, on_point=on_point)
         choose = partial(_choose, search, as_is=partial(_size_as_is, original, library, suffix))
         chosen, verdict = confirmed(choose, limits, prepared.census)
     if chosen is None:

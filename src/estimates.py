@@ -81,6 +81,11 @@ class Metric(ABC):
     def rise(self, rows: Rows, raw: Floats) -> tuple[float, float]:
         """How much worse than ``rows.teacher``, 0.01 being 1%, and the paired standard error."""
 
+    def worsening(self, rows: Rows, raw: Floats, other: Floats) -> float:
+        """How much higher the rise is for ``other`` than for ``raw``."""
+        change = self._sign * (self.score(rows, other) - self.score(rows, raw))
+        return _relative(change, abs(self.score(rows, rows.teacher)))
+
     @property
     def _sign(self) -> int:
         return -1 if self.greater_is_better else 1

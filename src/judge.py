@@ -20,6 +20,7 @@ from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.losses import Loss
 from slimboost.memory import Memory
+from slimboost.methods.sharpening import Sharpening
 from slimboost.metrics import Metric
 from slimboost.report import Quality
 from slimboost.rows import Rows
@@ -106,16 +107,20 @@ class Judge:
     def metric_of(self, raw: Floats) -> float | None:
         return self.metric.score(self.rows, raw) if self.metric and self.measures else None
 
-    def quality(self, forest: Forest, imitation: Forest | None = None) -> Quality:
-        """How a forest compares with the original.
-
-        If labels moved it away from the original on purpose, ``imitation`` is what it was before.
-        """
+    def quality(self, forest: Forest, sharpening: Sharpening | None = None) -> Quality:
+        """How a forest compares with the original."""
         raw = self.scores(forest)
-        tally = self.tally(raw, None if imitation is None else self.scores(imitation))
-        return self.conclude(tally, raw, forest)
+        tally = self.tally(raw, self.scores(sharpening.imitation) if sharpening else None)
+        return self.conclude(tally, raw, forest, self.flattery(raw, sharpening))
+
+    def flattery(self, raw: Floats, sharpening: Sharpening | None) -> float:
+        """How much of the rise is hidden because these rows' labels tuned the scores."""
+        if sharpening is None or self.metric is None:
+            return 0.0
+        return max(self.metric.worsening(self.rows, raw, raw + sharpening.left_out), 0.0)
 
     def tally(self, raw: Floats, imitation: Floats | None = None) -> Tally:
+        """If labels moved the scores on purpose, ``imitation`` is what they were before."""
         rows, metric, divergence = self.rows, self.additive_metric, self._divergence(raw)
         unintended = divergence if imitation is None else self._divergence(imitation)
         return Tally(
@@ -124,7 +129,9 @@ class Judge:
             metric.sums(rows, raw) if metric and self.reads_labels else None,
         )
 
-    def conclude(self, tally: Tally, raw: Floats, forest: Forest | None) -> Quality:
+    def conclude(
+        self, tally: Tally, raw: Floats, forest: Forest | None, flattery: float
+    ) -> Quality:
         """From a tally of any rows. A metric that does not add up is measured on ``raw``."""
         labelled = None
         if self.additive_metric and tally.labelled:
@@ -134,15 +141,15 @@ class Judge:
         fidelity_factor = loss_factor = 1.0
         if self.memory is not None and forest is not None:
             fidelity_factor, loss_factor = self.memory.factors(forest, raw, self.n_jobs)
-        estimate = labelled
+        estimate = labelled and (labelled[0] + flattery, labelled[1])
         if tally.implied is not None:
-            estimate = self._blend(tally.implied, loss_factor, labelled)
+            estimate = self._blend(tally.implied, loss_factor, estimate)
         loss, loss_error = estimate or (None, None)
         measured, measured_error = labelled if labelled and self.unseen else (None, None)
         infidelity, error = (fidelity_factor * figure for figure in tally.infidelity.ratio())
         if self.is_flat and not 0 <= infidelity <= 1:  # a share of nothing, or of rounding errors
             infidelity, error = 1.0, 0.0
-        return Quality(loss, loss_error, measured, measured_error, 1 - infidelity, error)
+        return Quality(loss, loss_error, measured, measured_error, 1 - infidelity, error, flattery)
 
     def _divergence(self, raw: Floats) -> Floats:
         return self.rows.divergence(self.loss, raw)

@@ -91,7 +91,7 @@ def _margin(quality: Quality, max_loss: float) -> float:
     not carry the rise past 1.6 times the limit.
     """
     error = quality.loss_error or 0
-    if quality.measured is None or quality.measured == quality.loss:
+    if quality.measured is None or quality.rests_on_labels_alone:
         return error
     return max(0.5 * error, 2 * error - 0.6 * max_loss)
 

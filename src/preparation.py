@@ -112,6 +112,7 @@ def prepare(
         encode=partial(original.encode, n_jobs=n_threads),
         seed=int(rng.integers(2**32)),
         n_jobs=n_threads,
+        selects=library in (None, original.origin.library),
     )
     if not judge.unseen and len(original.forest.column):
         judge = replace(judge, memory=gauge_memory(problem, held.table, judged, rng))

@@ -17,6 +17,13 @@ class Quality:
     measured_error: float | None
     fidelity: float
     fidelity_error: float
+    #: How much too low ``measured`` is, as the same labels tuned the model. ``loss`` allows for it.
+    flattery: float = 0.0
+
+    @property
+    def rests_on_labels_alone(self) -> bool:
+        """Whether ``loss`` owes nothing to the gap between the two models' predictions."""
+        return self.measured is not None and self.loss_error == self.measured_error
 
 
 @dataclass(frozen=True)

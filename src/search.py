@@ -17,7 +17,7 @@ from slimboost.methods import IMITATING, METHODS
 from slimboost.methods.base import Method, Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant
-from slimboost.methods.sharpening import sharpen
+from slimboost.methods.sharpening import Sharpening, sharpen
 from slimboost.report import Limits, Point
 
 _UNLIMITED = 2**62
@@ -29,8 +29,8 @@ _USUAL_DECAY = 0.75
 class Candidate:
     forest: Forest
     point: Point
-    #: The forest before labels moved it away from the original, if they did.
-    imitation: Forest | None = None
+    #: How labels moved the forest away from the original, if they did.
+    sharpening: Sharpening | None = None
 
 
 class Search:
@@ -42,15 +42,16 @@ class Search:
         judge: Judge,
         method: str,
         *,
-        selects: bool,
         count_bytes: Callable[[Forest], int],
         on_point: Callable[[Point], None],
     ) -> None:
-        """``selects`` says whether the result may be made of the teacher's own trees."""
-        self.problem, self.judge, self.method, self.selects = problem, judge, method, selects
+        self.problem, self.judge, self.method = problem, judge, method
+        self.selects = problem.selects
         self.count_bytes, self.on_point = count_bytes, on_point
         self.points: list[Point] = []
         self._methods: dict[str, Method] = {}
+        #: Whether reweighting has done worse than a smaller imitation.
+        self._reweighting_lost = False
         rules, teacher = problem.rules, problem.teacher
         #: Trees come in multiples of this.
         self.round = rules.round(teacher)
@@ -89,7 +90,8 @@ class Search:
             return self.method
         if not self.selects:
             return "rebuild"
-        return self._imitator if 2 * n_trees <= self.n_trees else "l1+l2"
+        near = 5 * n_trees > 2 * self.n_trees
+        return "l1+l2" if near and not self._reweighting_lost else self._imitator
 
     @cached_property
     def _imitator(self) -> str:
@@ -126,19 +128,21 @@ class Search:
         forest = self._fit(method, size)
         candidates = [self._judged(method, forest)]
         if method in IMITATING and (sharper := sharpen(self.problem, forest)):
-            candidates.append(self._judged(method, sharper, imitation=forest))
+            candidates.append(self._judged(method, *sharper))
         best = min(candidates, key=lambda candidate: _rank(limits, candidate))
         self.points.append(best.point)
         self.on_point(best.point)
         return best
 
-    def _judged(self, method: str, forest: Forest, imitation: Forest | None = None) -> Candidate:
+    def _judged(
+        self, method: str, forest: Forest, sharpening: Sharpening | None = None
+    ) -> Candidate:
         rules, judge = self.problem.rules, self.judge
         if not forest.n_trees:
             forest = forest.of_constants(self.round)
-        quality = judge.quality(forest, imitation)
+        quality = judge.quality(forest, sharpening)
         point = Point(method, rules.counted_trees(forest), rules.counted_leaves(forest), quality)
-        return Candidate(forest, point, imitation)
+        return Candidate(forest, point, sharpening)
 
     def _fewest(
         self, method_for: Callable[[int], str], limits: Limits, most: int, first: int | None = None
@@ -146,7 +150,7 @@ class Search:
         """Close in on the fewest trees, in few tries: each is a chance to pass by luck."""
         low, high = 0, most // self.round + 1  # in rounds, both excluded
         rounds = (first or self.n_trees // 40) // self.round
-        passed, strains = None, {}
+        passed, failed, strains = None, None, {}
         while high - low > max(1, (0.2 if passed else 0.05) * high):
             rounds = min(max(rounds, low + 1), high - 1)
             n_trees = rounds * self.round
@@ -156,11 +160,21 @@ class Search:
                 passed, high = candidate, min(rounds, -(-candidate.point.n_trees // self.round))
                 if strain > 0.9:
                     break
+            elif failed and self._is_setback(failed, candidate.point, limits):
+                self._reweighting_lost, rounds = True, min(rounds, math.ceil(1.5 * low))
+                continue
+            elif failed and failed.quality == candidate.point.quality:  # more trees go unused
+                break
             else:
-                low = rounds
+                failed, low = candidate.point, rounds
             strains[high if strain <= 1 else low] = min(max(strain, 0.3), 1e6)
             rounds = _next_size(strains, low, high)
         return passed
+
+    def _is_setback(self, smaller: Point, larger: Point, limits: Limits) -> bool:
+        """Whether the change from imitating to reweighting made things worse."""
+        before, after = (limit_rules.strain(limits, p.quality) for p in (smaller, larger))
+        return smaller.method in IMITATING and larger.method not in IMITATING and after > before
 
     def _within(self, method: str, size: Size, limits: Limits) -> Candidate:
         """The best fit, with as many leaves as the bytes allow."""
@@ -211,5 +225,8 @@ def _next_size(strains: dict[int, float], low: int, high: int) -> int:
         return round(low * math.pow(high / low, min(max(part, 0.3), 0.7)))
     if high in strains:
         return int(high * math.pow(strains[high] / 0.95, 1 / _USUAL_DECAY))
-    growth = math.pow(strains[low] / 0.95, 1 / _USUAL_DECAY)
-    return math.ceil(low * min(max(growth, 1.05 + 0.15 * len(strains)), 3.5))
+    decay = _USUAL_DECAY
+    if before := max((size for size in strains if size < low), default=0):
+        decay = min(max(math.log(strains[before] / strains[low], low / before), 0.4), 1)
+    growth = math.pow(strains[low] / 0.95, 1 / decay)
+    return math.ceil(min(low * min(max(growth, 1.05 + 0.15 * len(strains)), 3.5), (low + high) / 2))

@@ -18,6 +18,9 @@ def table(report: Report) -> list[tuple[str, str, str, str]]:
     if before.metric is not None and after.metric is not None:
         change = change_in_words(quality.measured, quality.measured_error)
         rows.append((report.metric_name, f"{before.metric:.5g}", f"{after.metric:.5g}", change))
+    if quality.loss is not None and quality.loss != quality.measured:
+        expected = f"{change_in_words(quality.loss, quality.loss_error)} on unseen rows"
+        rows.append((f"expected {report.metric_name}", "", "", expected))
     rows.append(("fidelity", "1", f"{quality.fidelity:.4f}", f"± {quality.fidelity_error:.4f}"))
     return rows
 
@@ -26,16 +29,20 @@ def sentences(report: Report) -> list[str]:
     """What the figures rest on, what was kept, and what else the user should know."""
     quality, limits = report.quality, report.limits
     lines = [f"Judged on {report.judged_on}; ± is one standard error."]
-    if quality.loss is not None and quality.loss != quality.measured:
-        basis = "the labels and the gap between the two models' predictions"
-        if quality.measured is None:
-            basis = (
-                "rows that cannot measure it fairly, "
-                "for want of labels that the original has not seen"
-            )
-        expected = change_in_words(quality.loss, quality.loss_error)
+    if quality.loss is not None and quality.measured is None:
         lines.append(
-            f"Expected {report.metric_name} on unseen rows: {expected}, estimated from {basis}."
+            "The expected change is an estimate from rows that cannot measure it fairly, for want "
+            "of labels that the original has not seen."
+        )
+    elif quality.loss is not None and not quality.rests_on_labels_alone:
+        lines.append(
+            "The expected change rests on the labels and on the gap between the two models' "
+            "predictions."
+        )
+    if quality.flattery >= 0.00005:
+        lines.append(
+            f"The labels also tuned the result, which hides {quality.flattery:.2%} of the measured "
+            "change. The expected one allows for that."
         )
     given = [f"{name} = {value:,}" for name, value in vars(limits).items() if value is not None]
     if given:

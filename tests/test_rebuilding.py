@@ -222,3 +222,13 @@ def test_a_very_confident_classifier_is_rebuilt_well(cuts):
     assert np.abs(model.predict(X, raw_score=True)).mean() > 15
     result = slimboost.compress(model, X[:2000], eval_set=X[2000:], max_trees=9, method="rebuild")
     assert result.report.quality.fidelity > 0.85
+
+
+@both_shapes
+def test_extending_an_answer_beats_selection_and_growth_from_nothing(library):
+    problem, size = problem_for(library), Size(40, ANY)
+    extended = Rebuild(problem).fit(size)
+    others = Refit(problem).fit(size), Rebuild(replace(problem, selects=False)).fit(size)
+    examine = Rebuild(replace(problem, seed=1)).curriculum.examine
+    assert extended.n_trees == 40
+    assert examine(extended) < 1.05 * min(map(examine, others))

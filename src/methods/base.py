@@ -46,6 +46,8 @@ class Problem:
     encode: Callable[[Table], Codes]
     seed: int
     n_jobs: int
+    #: Whether the result may hold the teacher's own trees, as it may in the teacher's library.
+    selects: bool = True
 
     @cached_property
     def vocabulary(self) -> Vocabulary:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
@@ -29,8 +30,8 @@ class Curriculum:
         self._problem, self._rng = problem, np.random.default_rng(problem.seed)
         real = replace(problem.train, y=None)
         width = max(real.codes.shape[1], 32 * problem.teacher.n_outputs)
-        mixer = Mixer(problem, problem.table, real, self._rng)
-        made = mixer.rows(min(n_made, max(_MAX_VALUES // width, 10_000)))
+        self._mixer = Mixer(problem, problem.table, real, self._rng)
+        made = self._mixer.rows(min(n_made, max(_MAX_VALUES // width, 10_000)))
         boost = (len(real) / _EVEN_AT) ** 2 * len(made) / len(real)
         pool = Rows.concatenate([replace(real, weight=real.weight * boost), made])
         pool = pool.take(self._rng.permutation(len(pool)))
@@ -60,6 +61,15 @@ class Curriculum:
         chosen = np.flatnonzero(self._rng.random(len(pool)) < chance)
         drawn = pool.take(chosen)
         return replace(drawn, weight=drawn.weight / chance[chosen])
+
+    def examine(self, student: Forest) -> float:
+        """The student's divergence on made-up rows that it never learns from."""
+        rows = self._exam
+        return float(rows.divergence(self._problem.loss, self._scores(student, rows)).sum())
+
+    @cached_property
+    def _exam(self) -> Rows:
+        return self._mixer.rows(max(len(self.pool) // 10, 1000))
 
     def _scores(self, student: Forest, rows: Rows) -> Floats:
         return predict_raw(student, rows.codes, self._problem.n_jobs) + rows.offset

@@ -16,10 +16,10 @@ from slimboost.methods.reweighting import (
     Design,
     Solver,
     fits,
-    one_blas_thread,
     tuning_loss,
 )
 from slimboost.rules import Rules
+from slimboost.threads import one_blas_thread
 
 _GROWTH = 1.4  #: of C, from one step of the path to the next
 _N_STEPS = 40

@@ -16,9 +16,9 @@ from slimboost.methods.reweighting import (
     Design,
     Solver,
     fits,
-    one_blas_thread,
     tuning_loss,
 )
+from slimboost.threads import one_blas_thread
 
 #: The range of log λ, and its first value, relative to the mean curvature of one tree's weight.
 _LOG_RANGE = -14.0, 7.0

@@ -7,16 +7,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from slimboost.arrays import Ints
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
+from slimboost.methods.grafting import graft
 from slimboost.methods.student import Member, Student, most_rows
 from slimboost.methods.trimming import trim
+from slimboost.rows import Rows
 
 #: For each sweep, the share of a tree's leaves that it is cut back to before it grows again.
-#: A warm start takes the second half.
+#: A warm start takes only the later ones.
 _ORDINARY_SWEEPS = (0, 0, 0.05, 0.1, 0.13, 0.2, 0.26, 0.4, 0.5, 0.7)
 _OBLIVIOUS_SWEEPS = (0, 0, 0.1, 0.1, 0.25, 0.25, 1, 1)
 _MAX_BINS = 2**25  #: the most histogram bins that the leaves of one tree may need together
@@ -37,42 +38,77 @@ class Rebuild:
         self._earlier: list[Forest] = []
 
     def fit(self, size: Size) -> Forest:
-        rules, curriculum, n_trees = self.rules, self.curriculum, self._n_trees(size)
-        leaves = min(rules.max_leaves, -(-size.leaves // n_trees))
-        n_groups = 1 if rules.vector_leaves else self.problem.teacher.n_outputs
-        n_rows = max(self._least_rows, min(12 * leaves * n_trees // n_groups, 60_000))
-        n_rows = max(n_rows, min(int(0.8 * len(self.problem.train)), 100_000))
-        most = most_rows(n_trees)
+        return finish(self.problem, self._fit(size))
 
-        def see_fresh_rows(factor: int = 1) -> None:
-            student.see(curriculum.draw(student.forest(), min(factor * n_rows, most)))
-            student.backfit(2)
+    def _fit(self, size: Size) -> Forest:
+        n_trees, teacher = self._n_trees(size), self.problem.teacher
+        many = n_trees > max(teacher.n_trees // 16, 24, 3 * self.rules.round(teacher))
+        if many and self.problem.selects and size.leaves >= n_trees * self.rules.max_leaves:
+            forest = self._extended(Size(n_trees, size.leaves))
+        else:
+            forest = self._grown(Size(n_trees, size.leaves))
+        self._earlier.append(forest)
+        return forest
 
+    def _grown(self, size: Size) -> Forest:
+        """All new trees, from nothing or from an earlier answer of about this size."""
+        rules, n_trees = self.rules, size.trees
         near = [forest for forest in self._earlier if 0.6 < forest.n_trees / n_trees < 1.7]
         warm = min(near, key=lambda forest: abs(math.log(forest.n_trees / n_trees)), default=None)
         start = warm or constant(self.problem)
-        student = Student(self.problem, start, curriculum.draw(start, min(n_rows, most)))
+        student = Student(self.problem, start, self._fresh_rows(start, size))
         self._thin(student, n_trees)
         self._plant(student, n_trees)
-        for stage in [] if warm else self._stages(leaves):
+        for stage in [] if warm else self._stages(self._leaves(size)):
             student.relinearise()
             student.backfit(2)
             student.regrow(rules.max_leaves, stage)
+        return self._annealed(student, size, 0.5 if warm else 1)
+
+    def _extended(self, size: Size) -> Forest:
+        """A smaller answer with the teacher's trees added, which hold its finest detail exactly.
+
+        Regrowing them mostly helps, but not where that detail is all noise.
+        """
+        smaller = [f for f in self._earlier if size.trees / 4 <= f.n_trees < size.trees]
+        stock = max(smaller, key=lambda forest: forest.n_trees, default=None)
+        stock = stock or self._fit(replace(size, trees=size.trees // 2))
+        student = graft(self.problem, self.curriculum, stock, size)
+        grafted = student.forest()
+        part = 0.5 if 8 * size.trees <= self.problem.teacher.n_trees else 0.25
+        return min(grafted, self._annealed(student, size, part), key=self.curriculum.examine)
+
+    def _annealed(self, student: Student, size: Size, part: float) -> Forest:
+        """Regrow the trees through this last part of the sweeps, and fit their leaves."""
+        rules, leaves = self.rules, self._leaves(size)
+
+        def see_fresh_rows(doubled: bool = False) -> None:
+            student.see(self._fresh_rows(student.forest(), size, doubled))
+            student.backfit(2)
 
         min_gain = trim(student, size.leaves, None)
         sweeps = _OBLIVIOUS_SWEEPS if rules.oblivious else _ORDINARY_SWEEPS
-        for share in sweeps[len(sweeps) // 2 :] if warm else sweeps:
+        for share in sweeps[-int(part * len(sweeps)) :]:
             see_fresh_rows()
             student.regrow(max(round(share * leaves), 1), rules.max_leaves, min_gain)
             min_gain = trim(student, size.leaves, min_gain)
         if not rules.oblivious:
-            see_fresh_rows(2 if n_rows < 50_000 else 1)
+            see_fresh_rows(doubled=True)
             student.realign()
-
-        student.see(curriculum.first(student.forest(), most))
+        student.see(self.curriculum.first(student.forest(), most_rows(size.trees)))
         student.converge()
-        self._earlier.append(student.forest())
-        return finish(self.problem, student.forest())
+        return student.forest()
+
+    def _fresh_rows(self, student: Forest, size: Size, doubled: bool = False) -> Rows:
+        n_groups = 1 if self.rules.vector_leaves else student.n_outputs
+        n_rows = min(12 * self._leaves(size) * size.trees // n_groups, 60_000)
+        n_rows = max(n_rows, self._least_rows, min(int(0.8 * len(self.problem.train)), 100_000))
+        n_rows *= 2 if doubled and n_rows < 50_000 else 1
+        return self.curriculum.draw(student, min(n_rows, most_rows(size.trees)))
+
+    def _leaves(self, size: Size) -> int:
+        """Those of an average tree."""
+        return min(self.rules.max_leaves, -(-size.leaves // size.trees))
 
     def _n_trees(self, size: Size) -> int:
         """Small trees make the most of their leaves, but in a file each tree has its own cost."""
@@ -89,7 +125,7 @@ class Rebuild:
 
     def _plant(self, student: Student, n_trees: int) -> None:
         """Add small trees, each for the output whose last one gained most."""
-        counts = _counts(student)
+        counts = student.counts()
         most = n_trees // student.n_groups if self.rules.whole_rounds else n_trees
         gains = np.full(student.n_groups, np.inf)
         while counts.sum() < n_trees:
@@ -99,7 +135,7 @@ class Rebuild:
 
     def _thin(self, student: Student, n_trees: int) -> None:
         """Drop the trees that add least to the scores."""
-        counts, weakest = _counts(student), _weakest_first(student)
+        counts, weakest = student.counts(), _weakest_first(student)
         while len(student.members) > n_trees:
             least = counts.max() if self.rules.whole_rounds else 0
             member = next(member for member in weakest if counts[member.output] >= least)
@@ -113,8 +149,3 @@ class Rebuild:
 
 def _weakest_first(student: Student) -> list[Member]:
     return sorted(student.members, key=lambda member: (member.mass * member.values**2).sum())
-
-
-def _counts(student: Student) -> Ints:
-    outputs = np.array([member.output for member in student.members], dtype=np.int64)
-    return np.bincount(outputs, minlength=student.n_groups)

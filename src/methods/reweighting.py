@@ -2,10 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import AbstractContextManager
-from functools import cache
-from typing import Any
-
 import numpy as np
 
 from slimboost.arrays import Floats
@@ -18,6 +14,7 @@ from slimboost.methods.base import Problem, Size
 from slimboost.methods.tree_matrix import Terms, TreeMatrix
 from slimboost.rows import Rows
 from slimboost.rules import Rules
+from slimboost.threads import one_blas_thread
 
 #: The most weights to fit at once. Past it, consecutive trees share one, so the cost stays linear.
 MAX_TERMS = 1024
@@ -38,20 +35,6 @@ def tuning_loss(problem: Problem, forest: Forest) -> float:
     with one_blas_thread():
         loss = Target(problem.loss, problem.tuning).value(scores)
     return loss if loss < 1e150 else 1e150
-
-
-def one_blas_thread() -> AbstractContextManager[Any]:
-    """BLAS rounds differently with each number of threads, so we thread over row blocks instead."""
-    limit: AbstractContextManager[Any] = _thread_pools().limit(limits=1, user_api="blas")
-    return limit
-
-
-@cache
-def _thread_pools() -> Any:
-    import scipy.linalg  # noqa: F401  (loads SciPy's BLAS, so that the controller finds it)
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()
 
 
 class Target:

@@ -1,13 +1,14 @@
-"""A last step towards the labels, which undoes some of the shrinkage that boosting leaves.
+"""A last step towards the labels, which mends what boosting understated or overstated.
 
-A boosted model understates the effects that it found, and a student inherits that. The training
-labels give a direction for the student's leaves. Labels that neither model has seen say how far
-to go, which is a single number and so cannot overfit them.
+A student inherits both faults. It may move along a few directions: a Newton step on the training
+labels, each column's part of that step, and each column's part of the student itself. Labels that
+neither model has seen say how far, in one ridge regression. Leaving each of those rows out in turn
+costs little, so they can still judge the result.
 """
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,66 +16,124 @@ from slimboost.arrays import Floats
 from slimboost.constraints import make_monotone
 from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
+from slimboost.methods.attribution import column_groups, contributions
 from slimboost.methods.base import Problem
 from slimboost.methods.finishing import rounded
 from slimboost.methods.student import Student
-from slimboost.metrics import ratio_of_sums
+from slimboost.rows import Rows
+from slimboost.threads import one_blas_thread
 
 #: The step may move the student this many times as far as compression did, by divergence. The
 #: result is to remain a copy of the teacher, even if the labels would have it otherwise.
 _REACH = 2.0
-_RIDGE = 50  #: in rows: labels are noisy, so small leaves should hardly move
+_RIDGE = 30  #: in rows: labels are noisy, so small leaves should hardly move
+#: How far it is expected to go along the whole step, a column's part of it, and a column's effect.
+_PRIOR_DEVIATIONS = 1.0, 0.5, 0.1
+_MAX_GROUPS = 16
+_MAX_CELLS = 2**23  #: the most leaf values, or scores, times directions to hold
 
 
-def sharpen(problem: Problem, student: Forest) -> Forest | None:
+@dataclass(frozen=True, eq=False)
+class Sharpening:
+    """What a judge must know of a student that was moved on purpose, by the judge's own labels."""
+
+    #: The student before it moved.
+    imitation: Forest
+    #: What to add to each tuning row's score, for the score that it would have if left out.
+    left_out: Floats
+
+
+def sharpen(problem: Problem, student: Forest) -> tuple[Forest, Sharpening] | None:
     """The student with better leaves; None if there are no labels, or they show no gain."""
     loss, tuning = problem.loss, problem.tuning
     if problem.train.y is None or tuning.y is None or not loss.pointwise or not student.n_trees:
         return None
-    signs = problem.vocabulary.direction
-    direction = _direction(problem, student)
-    start = predict_raw(student, tuning.codes, problem.n_jobs) + tuning.offset
-    step = _step(problem, start, predict_raw(direction, tuning.codes, problem.n_jobs))
-    if not step:
+    directions, deviations = _directions(problem, student)
+    rows = tuning.take(slice(_MAX_CELLS // (len(directions) * student.n_outputs)))
+    start = predict_raw(student, rows.codes, problem.n_jobs) + rows.offset
+    moves = np.stack([predict_raw(d, rows.codes, problem.n_jobs) for d in directions], axis=2)
+    moves *= deviations
+    with one_blas_thread():
+        steps, left_out = _regress(problem, rows, start, moves)
+        share = _share(problem, rows, start, moves @ steps, left_out)
+    if not share:
         return None
-    values, bias = student.values + step * direction.values, student.bias + step * direction.bias
-    moved = replace(student, values=values, bias=bias)
+
+    values, bias = student.values, student.bias
+    for step, direction in zip(share * steps * deviations, directions, strict=True):
+        values, bias = values + step * direction.values, bias + step * direction.bias
+    moved, signs = replace(student, values=values, bias=bias), problem.vocabulary.direction
     if signs[student.column].any():
         trees = [moved.take([t]) for t in range(moved.n_trees)]
         kept = [make_monotone(tree, signs, tree.weight) for tree in trees]
         moved = replace(moved, values=np.concatenate(kept))
-    return rounded(problem, moved)
+    left_out = np.pad(share * left_out, [(0, len(tuning) - len(rows)), (0, 0)])
+    return rounded(problem, moved), Sharpening(student, left_out)
 
 
-def _direction(problem: Problem, student: Forest) -> Forest:
+def _directions(problem: Problem, student: Forest) -> tuple[list[Forest], Floats]:
+    """Forests with the student's splits and a mean of 0, and each one's prior deviation."""
+    step = _newton_step(problem, student)
+    group = column_groups(student, min(max(_MAX_CELLS // student.values.size // 2, 1), _MAX_GROUPS))
+    directions, deviations = [step], [_PRIOR_DEVIATIONS[0]]
+    for values, deviation in zip((step.values, student.values), _PRIOR_DEVIATIONS[1:], strict=True):
+        for part in contributions(replace(student, values=values), group):
+            directions.append(
+                replace(student, values=np.ascontiguousarray(part), bias=0 * step.bias)
+            )
+            deviations.append(deviation)
+    return directions, np.array(deviations)
+
+
+def _newton_step(problem: Problem, student: Forest) -> Forest:
     """A ridged Newton step for all leaves on the training labels, with the mean left alone."""
     train = problem.train
-    assert train.y is not None
     raw = predict_raw(student, train.codes, problem.n_jobs) + train.offset
-    gradient, curvature = problem.loss.derivatives(train.y, raw)
-    curvature = problem.loss.coupling * np.maximum(curvature, 0.02 * curvature.mean() + 1e-30)
+    gradient, curvature = _derivatives(problem, train, raw)
     weight = curvature * train.weight[:, None]
     residual = -gradient / curvature
     residual -= np.average(residual, axis=0, weights=weight)
 
     zero = replace(student, values=0 * student.values, bias=0 * student.bias)
     step = Student(problem, zero, train, monotone=False)
-    step.aim(residual, curvature, ridge=_RIDGE)
+    step.aim(residual, problem.loss.coupling * curvature, ridge=_RIDGE)
     step.backfit(4)
     return step.forest()
 
 
-def _step(problem: Problem, start: Floats, direction: Floats) -> float:
-    """The best step on the tuning rows, shortened by as much as its gain is in doubt."""
-    loss, tuning = problem.loss, problem.tuning
-    assert tuning.y is not None
-    y, weight = tuning.y, tuning.weight
-    moved = (weight * loss.divergence(start, start + direction)).sum()
+def _derivatives(problem: Problem, rows: Rows, raw: Floats) -> tuple[Floats, Floats]:
+    assert rows.y is not None
+    gradient, curvature = problem.loss.derivatives(rows.y, raw)
+    return gradient, np.maximum(curvature, 0.02 * curvature.mean() + 1e-30)
+
+
+def _regress(problem: Problem, rows: Rows, start: Floats, moves: Floats) -> tuple[Floats, Floats]:
+    """A Newton step under a standard normal prior, and how leaving a row out changes its score.
+
+    ``moves`` is (n_rows, n_outputs, n_directions).
+    """
+    gradient, curvature = (rows.weight[:, None] * d for d in _derivatives(problem, rows, start))
+    dispersion = (gradient**2).sum() / curvature.sum()
+    flat = moves.reshape(-1, moves.shape[2])
+    hessian = (flat * curvature.reshape(-1, 1)).T @ flat
+    inverse = np.linalg.pinv(hessian + dispersion * np.eye(len(hessian)), hermitian=True)
+    steps = -inverse @ (gradient.ravel() @ flat)
+
+    pull = np.einsum("ikd,ik->id", moves, gradient + curvature * (moves @ steps))
+    reply = (flat @ inverse).reshape(moves.shape)
+    leverage = np.einsum("ikd,ikd,ik->i", reply, moves, curvature)
+    return steps, np.einsum("ikd,id->ik", reply, pull) / np.maximum(1 - leverage, 0.01)[:, None]
+
+
+def _share(problem: Problem, rows: Rows, start: Floats, move: Floats, left_out: Floats) -> float:
+    """How much of the move to make: all within reach, unless it fails on rows that are left out."""
+    loss, y, weight = problem.loss, rows.y, rows.weight
+    assert y is not None
+    moved = (weight * loss.divergence(start, start + move)).sum()
     if not moved > 0:
         return 0
-    reach = np.sqrt(_REACH * (weight * loss.divergence(tuning.teacher, start)).sum() / moved)
-    steps = np.linspace(0, 1, 13) * min(reach, 2)
-    best = min(steps, key=lambda step: (weight * loss.value(y, start + step * direction)).sum())
-    saved = weight * (loss.value(y, start) - loss.value(y, start + best * direction))
-    gain, error = ratio_of_sums(saved, weight)
-    return float(best * max(1 - (error / gain / 2) ** 2, 0)) if gain > 0 else 0
+    reach = np.sqrt(_REACH * (weight * loss.divergence(rows.teacher, start)).sum() / moved)
+    shares = np.linspace(0, min(reach, 1), 5)
+    return float(
+        min(shares, key=lambda s: (weight * loss.value(y, start + s * (move + left_out))).sum())
+    )

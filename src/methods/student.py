@@ -91,6 +91,11 @@ class Student:
     def n_leaves(self) -> int:
         return sum(len(member.values) for member in self.members)
 
+    def counts(self) -> Ints:
+        """The number of trees in each group."""
+        outputs = np.array([member.output for member in self.members], dtype=np.int64)
+        return np.bincount(outputs, minlength=self.n_groups)
+
     def see(self, rows: Rows) -> None:
         """Move to other rows."""
         self.rows = rows

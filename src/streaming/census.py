@@ -15,6 +15,7 @@ from slimboost.errors import DataError
 from slimboost.forest import Forest
 from slimboost.holdout import Sample
 from slimboost.judge import Judge, Tally
+from slimboost.methods.sharpening import Sharpening
 from slimboost.report import Quality
 from slimboost.rows import Rows
 from slimboost.streaming.batch import Batch, Keys, Reader
@@ -44,13 +45,20 @@ class Census:
     #: The positions in the sample of any rows that were fitted on.
     fitted: Ints = field(default_factory=lambda: np.zeros(0, np.int64))
 
-    def verdict(self, forest: Forest | None = None, imitation: Forest | None = None) -> Verdict:
+    def verdict(
+        self, forest: Forest | None = None, sharpening: Sharpening | None = None
+    ) -> Verdict:
         """How this forest, or else the reader's rival, compares with the original."""
         judge, n_rows = self.judge, self.sample.n_rows - len(self.fitted)
+        imitation = sharpening.imitation if sharpening else None
         raw, unmoved = _scores(judge, self.sample.batch, forest, imitation)
         sampled = n_rows > len(judge.rows)
         tally = self._tally(forest, imitation) if sampled else judge.tally(raw, unmoved)
-        quality, notes = judge.conclude(tally, raw, forest), []
+        tuned = len(judge.rows) / n_rows if tally.labelled else 1  # of the rows that measure
+        quality, notes = (
+            judge.conclude(tally, raw, forest, tuned * judge.flattery(raw, sharpening)),
+            [],
+        )
         if judge.is_flat:
             notes.append(
                 "The original gives all those rows the same score, so they say little: the "

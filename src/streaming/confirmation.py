@@ -22,7 +22,7 @@ def confirmed(
     """The answer to the limits, or None for the original, and its figures on all the rows."""
     aim, step = limits, _STEP
     while (chosen := choose(aim)) is not None:
-        verdict = census.verdict(chosen.forest, chosen.imitation)
+        verdict = census.verdict(chosen.forest, chosen.sharpening)
         full = verdict.quality
         if limit_rules.strain(limits, full) <= 1:
             return chosen, verdict

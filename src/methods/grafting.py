@@ -1,0 +1,62 @@
+"""Forward selection: give a student the teacher's own trees whose leaves explain most."""
+
+from __future__ import annotations
+
+import heapq
+
+import numpy as np
+
+from slimboost.evaluate import leaf_indexes
+from slimboost.forest import Forest
+from slimboost.methods.base import Problem, Size
+from slimboost.methods.curriculum import Curriculum
+from slimboost.methods.student import Student, most_rows
+
+_SCORING_ROWS = 8192  #: how many rows the candidates are scored on
+
+
+def choosing_rows(teacher: Forest) -> int:
+    """How many rows trees are chosen on. Their leaves are then fitted on more."""
+    return min(max(6 * teacher.n_leaves, 6000), 60_000)
+
+
+def graft(problem: Problem, curriculum: Curriculum, stock: Forest, size: Size) -> Student:
+    """A student of the stock's trees, and as many of the teacher's as fit, all refitted jointly."""
+    teacher = problem.teacher
+    n_rows, most = choosing_rows(teacher), most_rows(min(size.trees, teacher.n_trees))
+    student = Student(problem, stock, curriculum.first(stock, min(n_rows, most)))
+    _select(student, size)
+    student.see(curriculum.first(student.forest(), min(5 * n_rows, most)))
+    student.backfit(6)  # greedy choice leaves the values far from their joint best
+    student.converge()
+    return student
+
+
+def _select(student: Student, size: Size) -> None:
+    """Gains mostly fall as trees are added, so stale ones bound them."""
+    problem, codes = student.problem, student.rows.codes
+    teacher, unit = problem.teacher, problem.rules.round(problem.teacher)
+    n_leaves = np.diff(teacher.leaf_offset).tolist()
+    leaves = leaf_indexes(teacher, codes[:_SCORING_ROWS], problem.n_jobs)
+    leaves = leaves.astype(np.uint16) if leaves.itemsize > 2 else leaves
+
+    largest = min(problem.rules.max_leaves, 2**16)
+    queue = [(-np.inf, t, -1) for t in range(teacher.n_trees) if n_leaves[t] <= largest]
+    counts, n_splits = student.counts(), student.n_leaves - len(student.members)
+    while queue and (n_members := len(student.members)) < size.trees:
+        _, t, scored_at = heapq.heappop(queue)
+        output = int(teacher.output[t])
+        # Every tree that the library counts, padding included, has one leaf more than splits.
+        n_trees = n_members + 1 if unit == 1 else unit * max(counts.max(), counts[output] + 1)
+        if n_trees > size.trees or n_trees + n_splits + n_leaves[t] - 1 > size.leaves:
+            continue
+        if scored_at < n_members:
+            heapq.heappush(queue, (-student.gain(leaves[t], n_leaves[t], output), t, n_members))
+            continue
+        counts[output] += 1
+        n_splits += n_leaves[t] - 1
+        leaf = leaf_indexes(teacher.take([t]), codes, problem.n_jobs)[0]
+        student.add(problem.vocabulary.tree(teacher, t), leaf.astype(np.uint16), output)
+        if (n_members + 1) % ((n_members + 1) // 16 + 1) == 0:
+            student.relinearise()
+            student.backfit(1)
