@@ -187,7 +187,8 @@ class Judge:
         prior, doubt = usual * implied, implied * math.hypot(spread, ratio_error / ratio)
         if labelled is None or not math.isfinite(labelled[1]):
             return prior, doubt
-        measured, noise = labelled
+        # A few rows can agree by chance. A gap of this size brings about this much noise, or more.
+        measured, noise = labelled[0], max(labelled[1], math.sqrt(ratio / sums.n))
         trust = 1 / (1 + (noise / doubt) ** 2)
         # Where the labels plainly disagree, it is the prior that was wrong.
         mean = np.clip(

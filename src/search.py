@@ -50,8 +50,6 @@ class Search:
         self.count_bytes, self.on_point = count_bytes, on_point
         self.points: list[Point] = []
         self._methods: dict[str, Method] = {}
-        #: Whether reweighting has done worse than a smaller imitation.
-        self._reweighting_lost = False
         rules, teacher = problem.rules, problem.teacher
         #: Trees come in multiples of this.
         self.round = rules.round(teacher)
@@ -61,10 +59,23 @@ class Search:
         """The fewest trees within the quality limits, if fewer than the teacher's will do."""
         most = self.n_trees - 1 if self.selects else max(self.n_trees, 100)
         found = self._fewest(self._method_for, limits, most)
-        if found and self.method == "auto" and self.selects and self._stopped_early():
+        if self.method != "auto" or not self.selects:
+            return found
+        if found is None:
+            return self._imitate_further(limits, most)
+        if self._stopped_early():
             fewer = found.point.n_trees - self.round
             return self._fewest(lambda _: "l1+l2", limits, fewer, first=fewer) or found
         return found
+
+    def _imitate_further(self, limits: Limits, most: int) -> Candidate | None:
+        """Where reweighting has failed, a larger imitation may not, if the last one came close."""
+        tried = [point for point in self.points if point.method in IMITATING]
+        last = max(tried, key=lambda point: point.n_trees, default=None)
+        if last is None or last.n_trees * limit_rules.strain(limits, last.quality) > most:
+            return None
+        n_trees = last.n_trees
+        return self._fewest(lambda _: self._imitator, limits, most, 3 * n_trees // 2, n_trees)
 
     def best(self, limits: Limits) -> Candidate:
         """The best model within the size limits."""
@@ -90,8 +101,7 @@ class Search:
             return self.method
         if not self.selects:
             return "rebuild"
-        near = 5 * n_trees > 2 * self.n_trees
-        return "l1+l2" if near and not self._reweighting_lost else self._imitator
+        return self._imitator if 5 * n_trees <= 2 * self.n_trees else "l1+l2"
 
     @cached_property
     def _imitator(self) -> str:
@@ -145,10 +155,15 @@ class Search:
         return Candidate(forest, point, sharpening)
 
     def _fewest(
-        self, method_for: Callable[[int], str], limits: Limits, most: int, first: int | None = None
+        self,
+        method_for: Callable[[int], str],
+        limits: Limits,
+        most: int,
+        first: int | None = None,
+        too_few: int = 0,
     ) -> Candidate | None:
         """Close in on the fewest trees, in few tries: each is a chance to pass by luck."""
-        low, high = 0, most // self.round + 1  # in rounds, both excluded
+        low, high = too_few // self.round, most // self.round + 1  # in rounds, both excluded
         rounds = (first or self.n_trees // 40) // self.round
         passed, failed, strains = None, None, {}
         while high - low > max(1, (0.2 if passed else 0.05) * high):
@@ -158,23 +173,15 @@ class Search:
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
                 passed, high = candidate, min(rounds, -(-candidate.point.n_trees // self.round))
-                if strain > 0.9:
+                if strain > 0.9 or high <= low:
                     break
-            elif failed and self._is_setback(failed, candidate.point, limits):
-                self._reweighting_lost, rounds = True, min(rounds, math.ceil(1.5 * low))
-                continue
-            elif failed and failed.quality == candidate.point.quality:  # more trees go unused
+            elif failed and not passed and _is_dead_end(failed, candidate.point, limits):
                 break
             else:
                 failed, low = candidate.point, rounds
             strains[high if strain <= 1 else low] = min(max(strain, 0.3), 1e6)
             rounds = _next_size(strains, low, high)
         return passed
-
-    def _is_setback(self, smaller: Point, larger: Point, limits: Limits) -> bool:
-        """Whether the change from imitating to reweighting made things worse."""
-        before, after = (limit_rules.strain(limits, p.quality) for p in (smaller, larger))
-        return smaller.method in IMITATING and larger.method not in IMITATING and after > before
 
     def _within(self, method: str, size: Size, limits: Limits) -> Candidate:
         """The best fit, with as many leaves as the bytes allow."""
@@ -215,6 +222,13 @@ def _rank(limits: Limits, candidate: Candidate) -> tuple[float, float]:
     quality = candidate.point.quality
     lost = 1 - quality.fidelity if quality.loss is None else quality.loss
     return max(limit_rules.strain(limits, quality), 1), lost
+
+
+def _is_dead_end(smaller: Point, larger: Point, limits: Limits) -> bool:
+    """Whether more trees went unused, or the change to reweighting made things worse."""
+    before, after = (limit_rules.strain(limits, point.quality) for point in (smaller, larger))
+    changed = smaller.method in IMITATING and larger.method not in IMITATING
+    return smaller.quality == larger.quality or (changed and after > before)
 
 
 def _next_size(strains: dict[int, float], low: int, high: int) -> int:

@@ -232,3 +232,18 @@ def test_extending_an_answer_beats_selection_and_growth_from_nothing(library):
     examine = Rebuild(replace(problem, seed=1)).curriculum.examine
     assert extended.n_trees == 40
     assert examine(extended) < 1.05 * min(map(examine, others))
+
+
+def test_auto_goes_on_imitating_where_reweighting_stalls():
+    X, y = sample("real", "gaps")
+    model, held = fit("lightgbm", X, y, n_estimators=100), sample("real", "gaps", seed=1)
+    report = compress(model, X, y, eval_set=held, min_fidelity=0.998).report
+    assert report.after.n_trees < 80 and report.quality.fidelity >= 0.998
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_a_few_rows_that_agree_by_chance_give_no_certainty(seed):
+    X, y = sample("binary")
+    model, held = fit("lightgbm", X, y, "Classifier"), sample("binary", n_rows=2, seed=seed)
+    quality = compress(model, X, y, eval_set=held, max_trees=2).report.quality
+    assert quality.loss + 2 * quality.loss_error > 0

@@ -89,3 +89,12 @@ def test_the_report_expects_more_than_the_tuned_rows_measure():
     assert quality.flattery > 0
     assert quality.loss == pytest.approx(quality.measured + quality.flattery)
     assert f"hides {quality.flattery:.2%}" in str(result)
+
+
+def test_a_large_eval_set_is_sampled_throughout(monkeypatch):
+    monkeypatch.setattr(sharpening, "_MAX_CELLS", 4500)
+    problem = prepared_for(n_held=2000).problem
+    student = Rebuild(problem).fit(Size(4, 10**9))
+    how = sharpening.sharpen(problem, replace(student, values=0.7 * student.values))[1]
+    used = np.flatnonzero(how.left_out)
+    assert len(used) < 1000 and used.mean() == pytest.approx(1000, rel=0.1)

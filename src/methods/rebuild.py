@@ -92,7 +92,8 @@ class Rebuild:
             see_fresh_rows()
             student.regrow(max(round(share * leaves), 1), rules.max_leaves, min_gain)
             min_gain = trim(student, size.leaves, min_gain)
-        if not rules.oblivious:
+        # Realigning costs as much as five sweeps, too much for a light pass over several outputs.
+        if not rules.oblivious and (part == 1 or student.n_groups == 1):
             see_fresh_rows(doubled=True)
             student.realign()
         student.see(self.curriculum.first(student.forest(), most_rows(size.trees)))

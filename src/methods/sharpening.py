@@ -49,7 +49,9 @@ def sharpen(problem: Problem, student: Forest) -> tuple[Forest, Sharpening] | No
     if problem.train.y is None or tuning.y is None or not loss.pointwise or not student.n_trees:
         return None
     directions, deviations = _directions(problem, student)
-    rows = tuning.take(slice(_MAX_CELLS // (len(directions) * student.n_outputs)))
+    most = _MAX_CELLS // (len(directions) * student.n_outputs)
+    used = np.sort(np.random.default_rng(problem.seed).permutation(len(tuning))[:most])
+    rows = tuning.take(used)
     start = predict_raw(student, rows.codes, problem.n_jobs) + rows.offset
     moves = np.stack([predict_raw(d, rows.codes, problem.n_jobs) for d in directions], axis=2)
     moves *= deviations
@@ -67,8 +69,9 @@ def sharpen(problem: Problem, student: Forest) -> tuple[Forest, Sharpening] | No
         trees = [moved.take([t]) for t in range(moved.n_trees)]
         kept = [make_monotone(tree, signs, tree.weight) for tree in trees]
         moved = replace(moved, values=np.concatenate(kept))
-    left_out = np.pad(share * left_out, [(0, len(tuning) - len(rows)), (0, 0)])
-    return rounded(problem, moved), Sharpening(student, left_out)
+    shifts = np.zeros_like(tuning.teacher)
+    shifts[used] = share * left_out
+    return rounded(problem, moved), Sharpening(student, shifts)
 
 
 def _directions(problem: Problem, student: Forest) -> tuple[list[Forest], Floats]:
