@@ -41,38 +41,69 @@ FEATURES INLINE void F(add_wide)(const Plan *plan, const Tree *trees, int count,
     }
 }
 
+/* The same for scalar leaves that a byte numbers. Loads are the limit, so one serves four rows. */
+FEATURES INLINE void F(add_bytes)(const Plan *plan, const Tree *trees, int count,
+                                  uint8_t (*leaves)[BLOCK], int n, double *restrict sums) {
+    typedef double Pair __attribute__((vector_size(16), may_alias));
+    const double *values[TOGETHER];
+    for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf;
+    for (ptrdiff_t r = 0; r < n; r += 4) {
+        Pair *pairs = (Pair *)(sums + r), low = pairs[0], high = pairs[1];
+        for (int t = 0; t < count; t++) {
+            const uint8_t *at = leaves[t] + r;
+            uint32_t four = at[0] | at[1] << 8 | at[2] << 16 | (uint32_t)at[3] << 24;
+            __asm__("" : "+r"(four));  /* or the compiler would load each byte again */
+            low += (Pair){values[t][four & 255], values[t][four >> 8 & 255]};
+            high += (Pair){values[t][four >> 16 & 255], values[t][four >> 24]};
+        }
+        pairs[0] = low, pairs[1] = high;
+    }
+}
+
+/* Bit t of `in_narrow` says which of the two arrays holds the leaves of tree t. */
+FEATURES INLINE void F(add_leaves)(const Plan *plan, const Tree *trees, int count, int in_narrow,
+                                   uint8_t (*narrow)[BLOCK], int32_t (*wide)[BLOCK], int n,
+                                   double *restrict sums) {
+    if (plan->width == 1 && in_narrow == (1 << count) - 1)
+        return F(add_bytes)(plan, trees, count, narrow, n, sums);
+    for (int t = 0; t < count; t++)
+        for (int r = 0; in_narrow >> t & 1 && r < BLOCK; r++) wide[t][r] = narrow[t][r];
+    F(add_wide)(plan, trees, count, wide, n, sums);
+}
+
 FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
                                     int8_t *planes, double *out) {
     /* Sums are by output for scalar leaves, and by row for vector leaves. */
     double *sums = (double *)(planes + plan->plane_bytes * BLOCK);
     const size_t n_outputs = plan->n_outputs, by_row = plan->padded_width;
     const size_t by_output = plan->width == 1 ? BLOCK : 1;
-    uint8_t narrow[BLOCK] BLOCK_ALIGNED;
+    uint8_t narrow[TOGETHER][BLOCK] BLOCK_ALIGNED;
     int32_t wide[TOGETHER][BLOCK] BLOCK_ALIGNED;
     F(fill_planes)(plan, input, row, n, planes);
     for (size_t k = 0; k < MAX(n_outputs, by_row); k++)
         for (size_t r = 0; r < BLOCK; r++)
             sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0;
 
-    int waiting = 0;  /* the latest trees, all of one output, whose leaves wait in `wide` */
+    int waiting = 0, in_narrow = 0;  /* the latest trees, all of one output, wait to be added */
     for (const Tree *tree = plan->trees, *end = tree + plan->n_trees; tree < end; tree++) {
         double *sum = sums + tree->output * by_output;
-        if (F(find_leaves)(plan, tree, planes, n, narrow, wide[waiting])) {
+        if (F(find_leaves)(plan, tree, planes, n, narrow[waiting], wide[waiting])) {
 #if LANES == 64
             if (plan->width == 1 && tree->n_leaves <= 64 && !waiting) {
-                F(add_narrow)(plan->values + tree->first_leaf, tree->n_leaves, narrow, sum);
+                F(add_narrow)(plan->values + tree->first_leaf, tree->n_leaves, narrow[0], sum);
                 continue;
             }
 #endif
-            for (int r = 0; r < BLOCK; r++) wide[waiting][r] = narrow[r];
+            in_narrow |= 1 << waiting;
         }
         if (++waiting == TOGETHER) {
-            F(add_wide)(plan, tree + 1 - TOGETHER, TOGETHER, wide, n, sum);
-            waiting = 0;
+            F(add_leaves)(plan, tree + 1 - TOGETHER, TOGETHER, in_narrow, narrow, wide, n, sum);
+            waiting = in_narrow = 0;
         } else if (tree + 1 == end || tree[1].output != tree->output) {
             for (int t = 0; t < waiting; t++)
-                F(add_wide)(plan, tree + 1 - waiting + t, 1, wide + t, n, sum);
-            waiting = 0;
+                F(add_leaves)(plan, tree + 1 - waiting + t, 1, in_narrow >> t & 1, narrow + t,
+                              wide + t, n, sum);
+            waiting = in_narrow = 0;
         }
     }
     for (size_t k = 0; k < n_outputs; k++)
