@@ -21,6 +21,7 @@ FEATURES INLINE Bytes F(in_set)(const uint8_t *set, int n_pages, const Bytes *pl
             action;                                                                   \
         }                                                                             \
     } else {                                                                          \
+        __asm__ volatile("" : "+r"(plane)); /* or both branches' loads join, and spill */ \
         EACH_VECTOR {                                                                 \
             Bytes right = F(in_set)(plan->sets + step.test, step.n_pages, plane + v); \
             action;                                                                   \
