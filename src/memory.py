@@ -7,7 +7,8 @@ made-up rows nearby, so the gap is measured there.
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,10 @@ _MAX_NEARBY = 30_000
 #: Made-up rows can be easier or harder than real ones. Their gap counts only within this range
 #: of the real rows' gap.
 _SHARES = 0.25, 1.5
+#: A student of few rows misses effects that the teacher learnt from many, where one of many rows
+#: drops mostly noise. Its rise and infidelity are about this many times those nearby.
+_SCARCE_RISE, _SCARCE_INFIDELITY = 1.7, 1.25
+_ENOUGH_ROWS = 80_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +40,13 @@ class Memory:
     nearby: Rows
     #: The part of the nearby rows' implied rise that unseen rows are expected to show.
     discount: float = 1.0
+    #: From 0 to 1: how short of rows the student is.
+    scarcity: float = 0.0
 
     def factors(self, forest: Forest, raw: Floats, n_jobs: int | None) -> tuple[float, float]:
         """What to multiply the infidelity and the implied rise on ``rows`` by, for unseen rows."""
         share = self.share(forest, raw, n_jobs)
-        return min(share, 1), share * self.discount
+        return min(share, 1) * _SCARCE_INFIDELITY**self.scarcity, share * self.discount
 
     def share(self, forest: Forest, raw: Floats, n_jobs: int | None) -> float:
         """The forest's gap on the nearby rows, over its gap on the real ones."""
@@ -58,7 +65,7 @@ def gauge_memory(problem: Problem, table: Table, rows: Rows, rng: np.random.Gene
     """
     loss, teacher = problem.loss, problem.teacher
     nearby = Mixer(problem, table, rows, rng).rows(min(100 * len(rows), _MAX_NEARBY))
-    memory = Memory(loss, rows, nearby)
+    memory = Memory(loss, rows, nearby, scarcity=_scarcity(problem, len(rows)))
     if not loss.has_deviance:
         return memory
     n_trees = min(teacher.n_trees // 40, 30) + 2 * teacher.n_outputs
@@ -82,7 +89,18 @@ def gauge_memory(problem: Problem, table: Table, rows: Rows, rng: np.random.Gene
         seen = mean(own)
     else:
         return memory
-    return Memory(loss, rows, nearby, discount * float(seen / unseen if unseen > seen > 0 else 1))
+    discount *= (_SCARCE_RISE / discount) ** memory.scarcity
+    return replace(memory, discount=discount * float(seen / unseen if unseen > seen > 0 else 1))
+
+
+def _scarcity(problem: Problem, n_held: int) -> float:
+    """0 with enough rows or all that the teacher had, and 1 with an eighth of both."""
+    last, scores = problem.teacher.take([problem.teacher.n_trees - 1]), problem.train.teacher
+    # XGBoost records no counts, but its leaves' summed Hessians tell them roughly.
+    curvature = np.clip(problem.loss.divergence_derivatives(scores, scores)[1].mean(), 1e-30, 1)
+    trained_on, n_rows = last.count.sum() or last.weight.sum() / curvature or math.inf, len(scores)
+    lacking = min(_ENOUGH_ROWS / n_rows, trained_on / (n_rows + n_held))
+    return min(max(math.log(lacking, 8), 0), 1)
 
 
 def _unexplained(loss: Loss, rows: Rows, y: Floats, raw: Floats) -> float:

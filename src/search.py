@@ -101,7 +101,8 @@ class Search:
             return self.method
         if not self.selects:
             return "rebuild"
-        return self._imitator if 5 * n_trees <= 2 * self.n_trees else "l1+l2"
+        scarcity = self.judge.memory.scarcity if self.judge.memory else 0
+        return self._imitator if n_trees <= (0.4 - 0.15 * scarcity) * self.n_trees else "l1+l2"
 
     @cached_property
     def _imitator(self) -> str:

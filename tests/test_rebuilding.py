@@ -247,3 +247,13 @@ def test_a_few_rows_that_agree_by_chance_give_no_certainty(seed):
     model, held = fit("lightgbm", X, y, "Classifier"), sample("binary", n_rows=2, seed=seed)
     quality = compress(model, X, y, eval_set=held, max_trees=2).report.quality
     assert quality.loss + 2 * quality.loss_error > 0
+
+
+@pytest.mark.parametrize("library", ["lightgbm", "xgboost", "catboost"])
+@pytest.mark.parametrize(("target", "role"), [("real", "Regressor"), ("binary", "Classifier")])
+def test_a_small_part_of_the_training_rows_is_judged_with_more_caution(library, target, role):
+    X, y = sample(target, n_rows=4800)
+    model = slimboost.load(fit(library, X, y, role))
+    whole, part = (prepare(model, X[:n], y[:n], n_jobs=1).judge.memory for n in (4800, 300))
+    assert whole.scarcity < 0.1 and part.scarcity > 0.95
+    assert part.discount > 1.3 * whole.discount
