@@ -88,12 +88,12 @@ def _margin(quality: Quality, max_loss: float) -> float:
     """How far inside ``max_loss`` the estimate must lie: as a rule, one standard error.
 
     Where labels were blended with the cautious prior, half of one will do, as long as two would
-    not carry the rise past 1.6 times the limit.
+    not carry the rise past 1.6 times the limit. But up to a tenth of the limit costs little.
     """
     error = quality.loss_error or 0
     if quality.measured is None or quality.rests_on_labels_alone:
         return error
-    return max(0.5 * error, 2 * error - 0.6 * max_loss)
+    return max(0.5 * error, 2 * error - 0.6 * max_loss, min(error, 0.1 * max_loss))
 
 
 def too_large(limits: Limits, size: Summary) -> list[str]:

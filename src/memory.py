@@ -29,7 +29,7 @@ _MAX_NEARBY = 30_000
 _SHARES = 0.25, 1.5
 #: A student of few rows misses effects that the teacher learnt from many, where one of many rows
 #: drops mostly noise. Its rise and infidelity are about this many times those nearby.
-_SCARCE_RISE, _SCARCE_INFIDELITY = 1.7, 1.25
+_SCARCE_RISE, _SCARCE_INFIDELITY = 1.5, 1.25
 _ENOUGH_ROWS = 80_000
 
 

@@ -167,13 +167,15 @@ class Search:
         low, high = too_few // self.round, most // self.round + 1  # in rounds, both excluded
         rounds = (first or self.n_trees // 40) // self.round
         passed, failed, strains = None, None, {}
-        while high - low > max(1, (0.2 if passed else 0.05) * high):
+        coarse = False  # reweighting again costs little, and without labels it brings no luck
+        while high - low > max(1, (0.2 if coarse else 0.05) * high):
             rounds = min(max(rounds, low + 1), high - 1)
             n_trees = rounds * self.round
             candidate = self._try(method_for(n_trees), Size(n_trees, _UNLIMITED), limits)
             strain = limit_rules.strain(limits, candidate.point.quality)
             if strain <= 1:
                 passed, high = candidate, min(rounds, -(-candidate.point.n_trees // self.round))
+                coarse = candidate.point.method in IMITATING or self.judge.reads_labels
                 if strain > 0.9 or high <= low:
                     break
             elif failed and not passed and _is_dead_end(failed, candidate.point, limits):
