@@ -6,7 +6,18 @@ from typing import Any
 
 import click
 
-from . import advantage, compress_time, datasets, file_size, fill, latency, leaves, promise, runner
+from . import (
+    advantage,
+    compress_time,
+    datasets,
+    file_size,
+    fill,
+    latency,
+    leaves,
+    loading,
+    promise,
+    runner,
+)
 from .cell import DEFAULT_CACHE, Cell
 from .libraries import LIBRARIES
 from .options import Options
@@ -18,6 +29,7 @@ BENCHMARKS = {
     "promise": promise,
     "latency": latency,
     "time": compress_time,
+    "files": loading,
 }
 QUICK_SETS = 3
 

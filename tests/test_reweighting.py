@@ -338,3 +338,12 @@ def test_the_bounded_quadratic_matches_nnls(seed, n):
     gradient = matrix.T @ (matrix @ start - target)
     found = quadratic.minimise(matrix.T @ matrix, gradient, start, np.zeros(n), np.ones(n, bool))
     np.testing.assert_allclose(found, optimize.nnls(matrix, target)[0], atol=1e-5)
+
+
+@pytest.mark.parametrize("dent", [1e-8, 1e-5])
+def test_a_flat_direction_that_rounding_has_bent_is_left_alone(dent):
+    p = np.full(6, 1 / 6)
+    hessian, gradient = np.diag(p) - np.outer(p, p), np.arange(6) - 2.5
+    none = np.zeros(6)
+    step = quadratic.minimise(hessian - dent, gradient, none, none, none > 0)
+    np.testing.assert_allclose(step, -np.linalg.pinv(hessian) @ gradient, rtol=2e-3)

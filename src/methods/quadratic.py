@@ -26,11 +26,17 @@ def minimise(
     hessian = hessian / scale / scale[:, None]
     np.fill_diagonal(hessian, 1 + _DAMPING)
     x, penalty = start * scale, penalty / scale
-    linear = gradient / scale - hessian @ x
     free = (penalty == 0) & ~bounded
     sign = np.sign(x) * ~free
     active = np.flatnonzero(free | (x != 0))
-    factor = linalg.cholesky(hessian[np.ix_(active, active)], check_finite=False)
+    try:
+        factor = linalg.cholesky(hessian[np.ix_(active, active)], check_finite=False)
+    except linalg.LinAlgError:
+        # Rounding and BFGS updates can tip a flat direction, such as softmax's, below zero.
+        # More damping shortens the step, but leaves the solver's optimum where it is.
+        np.fill_diagonal(hessian, 1 + 1e-6 + 2 * abs(np.linalg.eigvalsh(hessian)[0]))
+        factor = linalg.cholesky(hessian[np.ix_(active, active)], check_finite=False)
+    linear = gradient / scale - hessian @ x
     barred = np.zeros(len(x), dtype=bool)
 
     for _ in range(20 * len(x)):
@@ -64,6 +70,6 @@ def minimise(
         )
         grown = np.zeros((len(active) + 1,) * 2, order="F")
         grown[:-1, :-1], grown[:-1, -1] = factor, edge
-        grown[-1, -1] = np.sqrt(max(1 + _DAMPING - edge @ edge, _DAMPING))
+        grown[-1, -1] = np.sqrt(max(hessian[entering, entering] - edge @ edge, _DAMPING))
         factor, active, sign[entering] = grown, np.append(active, entering), np.sign(pull[entering])
     return np.asarray(np.where(bounded, np.maximum(x, 0), x) / scale)
