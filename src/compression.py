@@ -185,7 +185,7 @@ def _choose(
     """The answer to the limits; None if that is the original."""
     if not limit_rules.has_size(limits):
         chosen = search.smallest(limits)
-        if chosen is None and not search.selects and as_is() is None:
+        if chosen is None and not search.problem.selects and as_is() is None:
             raise BudgetError(
                 "No model of that library was found within the quality limits, and there is no "
                 "exact conversion. Relax max_loss or min_fidelity, or pass more rows."

@@ -91,7 +91,7 @@ def _margin(quality: Quality, max_loss: float) -> float:
     not carry the rise past 1.6 times the limit. But up to a tenth of the limit costs little.
     """
     error = quality.loss_error or 0
-    if quality.measured is None or quality.rests_on_labels_alone:
+    if not quality.is_blended:
         return error
     return max(0.5 * error, 2 * error - 0.6 * max_loss, min(error, 0.1 * max_loss))
 

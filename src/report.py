@@ -21,9 +21,9 @@ class Quality:
     flattery: float = 0.0
 
     @property
-    def rests_on_labels_alone(self) -> bool:
-        """Whether ``loss`` owes nothing to the gap between the two models' predictions."""
-        return self.measured is not None and self.loss_error == self.measured_error
+    def is_blended(self) -> bool:
+        """Whether ``loss`` rests on both unseen labels and the gap between the two models."""
+        return self.measured is not None and self.loss_error != self.measured_error
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,6 @@ class Search:
         on_point: Callable[[Point], None],
     ) -> None:
         self.problem, self.judge, self.method = problem, judge, method
-        self.selects = problem.selects
         self.count_bytes, self.on_point = count_bytes, on_point
         self.points: list[Point] = []
         self._methods: dict[str, Method] = {}
@@ -57,9 +56,9 @@ class Search:
 
     def smallest(self, limits: Limits) -> Candidate | None:
         """The fewest trees within the quality limits, if fewer than the teacher's will do."""
-        most = self.n_trees - 1 if self.selects else max(self.n_trees, 100)
+        most = self.n_trees - 1 if self.problem.selects else max(self.n_trees, 100)
         found = self._fewest(self._method_for, limits, most)
-        if self.method != "auto" or not self.selects:
+        if self.method != "auto" or not self.problem.selects:
             return found
         if found is None:
             return self._imitate_further(limits, most)
@@ -90,7 +89,7 @@ class Search:
         if limits.max_bytes is not None:
             n_trees = min(n_trees, limits.max_bytes // (60 * self.problem.rules.max_leaves))
         methods = [self._method_for(n_trees // 2), self._method_for(n_trees)]
-        if self.method == "auto" and self.selects:
+        if self.method == "auto" and self.problem.selects:
             methods += ["l1+l2"] * (3 * n_trees > self.n_trees or self._stopped_early())
         found = [self._within(method, size, limits) for method in dict.fromkeys(methods)]
         return min(found, key=lambda candidate: _rank(limits, candidate))
@@ -99,7 +98,7 @@ class Search:
         """Close to the teacher's size, its own trees are better than any that rows can teach."""
         if self.method != "auto":
             return self.method
-        if not self.selects:
+        if not self.problem.selects:
             return "rebuild"
         scarcity = self.judge.memory.scarcity if self.judge.memory else 0
         return self._imitator if n_trees <= (0.4 - 0.15 * scarcity) * self.n_trees else "l1+l2"

@@ -34,7 +34,7 @@ def sentences(report: Report) -> list[str]:
             "The expected change is an estimate from rows that cannot measure it fairly, for want "
             "of labels that the original has not seen."
         )
-    elif quality.loss is not None and not quality.rests_on_labels_alone:
+    elif quality.is_blended:
         lines.append(
             "The expected change rests on the labels and on the gap between the two models' "
             "predictions."

@@ -55,10 +55,8 @@ class Census:
         sampled = n_rows > len(judge.rows)
         tally = self._tally(forest, imitation) if sampled else judge.tally(raw, unmoved)
         tuned = len(judge.rows) / n_rows if tally.labelled else 1  # of the rows that measure
-        quality, notes = (
-            judge.conclude(tally, raw, forest, tuned * judge.flattery(raw, sharpening)),
-            [],
-        )
+        quality = judge.conclude(tally, raw, forest, tuned * judge.flattery(raw, sharpening))
+        notes = []
         if judge.is_flat:
             notes.append(
                 "The original gives all those rows the same score, so they say little: the "
