@@ -2,7 +2,7 @@
 """Binning and tree evaluation: builds what the C code in ``kernels/`` runs on, and calls it."""
 
 from cpython.buffer cimport PyBUF_RECORDS, PyBUF_RECORDS_RO, PyBuffer_Release, PyObject_GetBuffer
-from libc.math cimport INFINITY, NAN
+from libc.math cimport INFINITY, NAN, nextafterf
 from libc.stddef cimport ptrdiff_t
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint16_t, uint32_t
 from libc.string cimport memcpy
@@ -13,14 +13,17 @@ from slimboost.errors import ModelError
 
 
 cdef extern from "_fasteval.h" nogil:
-    enum: BLOCK, PAGE, FIRST_SET, ABREAST, MOST_EXITS, CATEGORIES, SET_PLANES
+    enum: BLOCK, FAN, PAGE, FIRST_SET, ABREAST, MOST_EXITS, CATEGORIES, SET_PLANES
 
     ctypedef struct Cuts:
-        int32_t start, depth, categorical, zero_is_missing
+        int32_t level[4]
+        int32_t n_levels, n_in_root, categorical, zero_is_missing
     ctypedef struct Bins:
         const Cuts *columns
-        const double *tables
-        double missing, zero_band
+        const double *tables_double
+        const float *tables_float
+        double missing_double, zero_band_double
+        float missing_float, zero_band_float
         int n_columns, narrows, truncates
     ctypedef struct Matrix:
         char *data
@@ -59,7 +62,7 @@ cdef extern from "_fasteval.h" nogil:
         const int32_t *leaf_index
         const uint8_t *leaf_byte
         ptrdiff_t plane_bytes
-        int oblivious, n_trees, n_planes, n_outputs, width, padded_width
+        int early_rounds, oblivious, n_trees, n_planes, n_outputs, width, padded_width
     ctypedef struct Kernels:
         const char *name
         int (*encode)(const Input *, Matrix) noexcept nogil
@@ -159,6 +162,31 @@ cdef void *copy(list arrays, array, dtype) except? NULL:
     return memcpy(room(arrays, array.nbytes), address(array), array.nbytes)
 
 
+cdef float rounded_down(double x) noexcept:
+    """The float that other floats exceed just when they exceed ``x``."""
+    return nextafterf(<float>x, -INFINITY) if <float>x > x else <float>x
+
+
+cdef Py_ssize_t plan_levels(Cuts *tree, Py_ssize_t n_cuts, Py_ssize_t start) except -1:
+    """Place a search tree's levels in the tables from ``start`` on, and return where they end."""
+    if n_cuts >= FAN ** 4:
+        raise ModelError("A feature has more than 65,534 thresholds or categories.")
+    while n_cuts or not tree.n_levels:
+        tree.level[tree.n_levels], tree.n_in_root = start, n_cuts
+        tree.n_levels += 1
+        n_cuts //= FAN
+        start += (n_cuts + 1) * FAN
+    return start
+
+
+cdef void fill_levels(const Cuts *tree, const double[::1] cuts, double *tables) noexcept:
+    cdef Py_ssize_t k, i, step = 1
+    for k in range(tree.n_levels):
+        for i in range(len(cuts) // step):
+            tables[tree.level[k] + i] = cuts[(i + 1) * step - 1]
+        step *= FAN
+
+
 cdef class Binner:
     """A schema's cuts as search trees."""
 
@@ -166,34 +194,28 @@ cdef class Binner:
     cdef list arrays
 
     def __init__(self, schema):
-        cdef const double[::1] cuts
-        cdef Py_ssize_t k, i, level, rank
         rules, columns = schema.conventions, schema.columns
-        depths = [len(column.cuts).bit_length() for column in columns]
-        if max(depths, default=0) > 16:
-            raise ModelError("A feature has more than 65,534 thresholds or categories.")
-        sizes = [(1 + column.categorical) << depth for column, depth in zip(columns, depths)]
-        starts = np.cumsum([0, *sizes])
         self.arrays = []
         cdef Cuts *entries = <Cuts *>room(self.arrays, len(columns) * sizeof(Cuts))
-        cdef double *tables = <double *>room(self.arrays, sum(sizes) * sizeof(double))
-        cdef double *table
-        cdef Cuts entry
+        cdef Py_ssize_t k, size = 0
         for k, column in enumerate(columns):
-            entry = Cuts(starts[k], depths[k], column.categorical, column.zero_is_missing)
-            entries[k] = entry
-            cuts, table = np.require(column.cuts, float, "CA"), tables + entry.start
-            for level in range(entry.depth):
-                for i in range(1 << level):
-                    rank = ((2 * i + 1) << (entry.depth - level - 1)) - 1
-                    table[(1 << level) + i] = cuts[rank] if rank < len(cuts) else INFINITY
-            if entry.categorical:
-                for rank in range(1 << entry.depth):
-                    table[(1 << entry.depth) + rank] = cuts[rank] if rank < len(cuts) else NAN
+            size = plan_levels(entries + k, len(column.cuts), size)
+        cdef double *doubles = <double *>room(self.arrays, size * sizeof(double))
+        cdef float *floats = <float *>room(self.arrays, size * sizeof(float))
+        for k in range(size):
+            doubles[k] = NAN
+        for k, column in enumerate(columns):
+            entries[k].categorical = column.categorical
+            entries[k].zero_is_missing = column.zero_is_missing
+            fill_levels(entries + k, np.require(column.cuts, float, "CA"), doubles)
+        for k in range(size):
+            floats[k] = rounded_down(doubles[k])
         cdef bint narrows = rules.precision == "float32"
         cdef double missing = rules.missing
         self.bins = Bins(
-            entries, tables, <float>missing if narrows else missing, rules.zero_band,
+            entries, doubles, floats, missing, rules.zero_band,
+            <float>missing if narrows or <float>missing == missing else NAN,
+            rounded_down(rules.zero_band),
             len(columns), narrows, bool(rules.truncates_negative_codes),
         )
 
@@ -336,7 +358,10 @@ cdef class Program:
         self.arrays, self.n_columns = arrays, layout.n_columns
         plan.oblivious, plan.n_trees = forest.oblivious, forest.n_trees
         plan.n_outputs, plan.width = forest.n_outputs, forest.leaf_width
-        plan.padded_width = 1 if plan.width == 1 else (plan.width + 7) // 8 * 8
+        cdef int unit = 1 if plan.width == 1 else 2 if plan.width < 8 else 8
+        plan.padded_width = (plan.width + unit - 1) // unit * unit
+        balanced_depth = int(forest.n_leaves // max(plan.n_trees, 1)).bit_length() - 1
+        plan.early_rounds = balanced_depth if balanced_depth > 6 else 0
         plan.n_planes, plan.plane_bytes = len(layout.planes), layout.plane_bytes
         plan.planes = <Plane *>hold(arrays, layout.planes, np.int32)
         plan.nodes = <Node *>copy(arrays, layout.nodes, np.int32)

@@ -175,17 +175,17 @@ conventions = st.builds(
 )
 
 
-@settings(max_examples=80, derandomize=True, deadline=None, database=None)
+@settings(max_examples=120, derandomize=True, deadline=None, database=None)
 @given(
     seed=st.integers(0, 2**32),
     depths=st.lists(st.integers(0, 8), max_size=9),
     cuts=st.lists(
-        st.sampled_from([1, 3, 16, 40, 100, 254, 255, 256, 700, -1, -5, -125, -126, -127, -400]),
+        st.sampled_from([1, 3, 15, 16, 40, 254, 255, 256, 700, -1, -16, -125, -126, -127, -400]),
         min_size=1,
         max_size=5,
     ),
     oblivious=st.booleans(),
-    n_outputs=st.sampled_from([1, 3, 11]),
+    n_outputs=st.sampled_from([1, 2, 3, 5, 11]),
     vector=st.booleans(),
     rules=conventions,
     n_rows=st.sampled_from([0, 1, 9, 33, 256, 258, 600]),
@@ -209,6 +209,7 @@ def test_every_kernel_follows_the_definition(
         ([9, 2, 16], [300, 20, -9], True),
         ([12] * 3, [65_534, -65_534], False),
         ([3], [65_534, -65_534], True),
+        ([30] * 3, [4095, 4096, -4095, -4096], False),
         ([2] * 600, [9, -9], False),
         ([2] * 600, [9, -9], True),
         ([0, 1, 5, 40] * 80, [300] * 70, False),

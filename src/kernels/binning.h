@@ -1,38 +1,4 @@
-/* From a block of values to its codes, and from those to its planes. */
-
-/* How many cuts lie below each key. Several searches run abreast, to hide each one's latency. */
-FEATURES static void F(rank)(const double *restrict tree, int depth, const double *restrict keys,
-                             uint16_t *restrict ranks, int n) {
-#if LANES == 64
-    for (int r = 0; r < n; r += 64) {
-        const __m512i one = _mm512_set1_epi64(1);
-        __m512i at[8] = {one, one, one, one, one, one, one, one};
-#define DESCEND(cut)                                                                         \
-    for (int v = 0; v < 8; v++) {                                                            \
-        __mmask8 above = _mm512_cmp_pd_mask(_mm512_load_pd(keys + r + 8 * v), cut, _CMP_GT_OQ); \
-        __m512i left = _mm512_add_epi64(at[v], at[v]);                                       \
-        at[v] = _mm512_mask_add_epi64(left, above, left, one);                               \
-    }
-        for (int level = 0; level < MIN(depth, 4); level++) DESCEND(look_up_16(tree, at[v]))
-        if (depth > 4) DESCEND(look_up_16(tree + 16, at[v]))
-        if (depth > 5) DESCEND(look_up_32(tree + 32, at[v]))
-        if (depth > 6) DESCEND(look_up_64(tree + 64, at[v]))
-        if (depth > 7) DESCEND(look_up_128(tree + 128, at[v]))
-        for (int level = 8; level < depth; level++) DESCEND(_mm512_i64gather_pd(at[v], tree, 8))
-        for (int v = 0; v < 8; v++) {
-            __m512i rank = _mm512_sub_epi64(at[v], _mm512_set1_epi64(1 << depth));
-            _mm_store_si128((__m128i *)(ranks + r + 8 * v), _mm512_cvtepi64_epi16(rank));
-        }
-    }
-#else
-    for (int r = 0; r < n; r += 8) {
-        size_t at[8] = {1, 1, 1, 1, 1, 1, 1, 1};
-        for (int level = 0; level < depth; level++)
-            for (int v = 0; v < 8; v++) at[v] = 2 * at[v] + (keys[r + v] > tree[at[v]]);
-        for (int v = 0; v < 8; v++) ranks[r + v] = at[v] - (1 << depth);
-    }
-#endif
-}
+/* From rows of values to their codes, and from those to their planes. */
 
 /* Unrolled, since the stride is known only at run time and so the compiler leaves the loop be. */
 #define READ_COLUMN(out, type)                                       \
@@ -43,7 +9,15 @@ FEATURES static void F(rank)(const double *restrict tree, int depth, const doubl
         for (int r = 0; r < n; r++) out[r] = *(const type *)(cells + r * stride); \
     }
 
-/* One column's codes for `n` rows from `row` on. The rest of the block is left as it was. */
+#define Key float
+#include "cuts.h"
+#define Key double
+#include "cuts.h"
+
+/* Floats hold twice as many keys in a vector, and serve unless doubles are compared as such. */
+#define HAS_FLOAT_KEYS(input) ((input)->matrix.type == 'f' || (input)->bins->narrows)
+
+/* One column's codes for `n` rows from `row` on. */
 FEATURES static void F(read_codes)(const Input *input, ptrdiff_t row, int n, int column,
                                    uint16_t *restrict codes) {
     if (n < 1 || n > BLOCK) __builtin_unreachable();
@@ -56,21 +30,9 @@ FEATURES static void F(read_codes)(const Input *input, ptrdiff_t row, int n, int
         else { READ_COLUMN(codes, uint16_t) }
         return;
     }
-    const Bins bins = *input->bins;
-    const Cuts cuts = bins.columns[column];
-    const int padded = (n + 63) / 64 * 64;
-    double x[BLOCK] BLOCK_ALIGNED, whole[BLOCK] BLOCK_ALIGNED;
-    if (matrix.type == 'f') { READ_COLUMN(x, float) } else { READ_COLUMN(x, double) }
-    for (int r = n; r < padded; r++) x[r] = 0;
-    for (int r = 0; r < padded; r++) x[r] = as_compared(bins, cuts, x[r]);
-    if (cuts.categorical) {
-        for (int r = 0; r < padded; r++) whole[r] = trunc(x[r]);
-        F(rank)(bins.tables + cuts.start, cuts.depth, whole, codes, padded);
-        for (int r = 0; r < n; r++) codes[r] = category_code(bins, cuts, x[r], codes[r]);
-    } else {
-        F(rank)(bins.tables + cuts.start, cuts.depth, x, codes, padded);
-        for (int r = 0; r < padded; r++) codes[r] = x[r] != x[r] ? 0 : 1 + codes[r];
-    }
+    const Cuts *cuts = input->bins->columns + column;
+    (HAS_FLOAT_KEYS(input) ? F(codes_of_float) : F(codes_of_double))(
+        input->bins, cuts, cells, matrix.type, stride, n, codes);
 }
 
 FEATURES static int F(encode)(const Input *input, Matrix out) {
@@ -97,5 +59,26 @@ FEATURES static void F(fill_planes)(const Plan *plan, const Input *input, ptrdif
         if (p == plan->planes || p->column != p[-1].column)
             F(read_codes)(input, row, n, p->column, codes);
         fill_plane(*p, codes, planes, BLOCK);
+    }
+}
+
+FEATURES static void F(fill_row_planes)(const Plan *plan, const Input *input, ptrdiff_t row,
+                                        int8_t *restrict planes) {
+    const Matrix matrix = input->matrix;
+    const Bins *bins = input->bins;
+    const char *cells = matrix.data + row * matrix.row_stride;
+    const Plane *p = plan->planes, *end = p + plan->n_planes;
+    uint16_t code = 0;
+    for (int column = -1; p < end; column = p++->column) {
+        if (!bins) {
+            code = read_code(cells + p->column * matrix.column_stride, matrix.type);
+        } else if (p->column != column) {
+            const char *cell = cells + input->source[p->column] * matrix.column_stride;
+            const Cuts *cuts = bins->columns + p->column;
+            const double x = read_value(cell, matrix.type);
+            code = HAS_FLOAT_KEYS(input) ? F(code_of_float)(bins, cuts, x)
+                                         : F(code_of_double)(bins, cuts, x);
+        }
+        fill_plane(*p, &code, planes, 1);
     }
 }

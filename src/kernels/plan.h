@@ -14,6 +14,7 @@
 
 enum {
     BLOCK = 256,      /* rows that are evaluated together */
+    FAN = 16,         /* cuts in a node of a search tree */
     PAGE = 16,        /* bytes of a category bit set that one byte shuffle can search */
     FIRST_SET = 128,  /* a test below this is a threshold; any other is a bit set's position */
     ABREAST = 64,     /* trees that are evaluated together for a single row */
@@ -21,14 +22,18 @@ enum {
     MOST_EXITS = 256, /* as many as a byte can number */
 };
 
-/* One column's cuts. With size = 1 << depth, tables[start + 1 : start + size] is a search tree
- * in breadth-first order, padded with infinity. Categories follow it again, in sorted order. */
-typedef struct { int32_t start, depth, categorical, zero_is_missing; } Cuts;
+/* One column's search tree, in nodes of FAN cuts. `level[0]` is where all its cuts start in the
+ * tables, in order; each further level holds the last cut of every full node of the one before.
+ * At least one NaN ends a level. */
+typedef struct { int32_t level[4], n_levels, n_in_root, categorical, zero_is_missing; } Cuts;
 
+/* Each float compares with any other float just as its double does. */
 typedef struct {
     const Cuts *columns;
-    const double *tables;
-    double missing, zero_band;
+    const double *tables_double;
+    const float *tables_float;
+    double missing_double, zero_band_double;
+    float missing_float, zero_band_float;
     int n_columns, narrows, truncates;
 } Bins;
 
@@ -78,6 +83,7 @@ typedef struct {
     const int32_t *leaf_index;    /* the forest's own number for the leaf, within its tree */
     const uint8_t *leaf_byte;     /* likewise, for trees of one part */
     ptrdiff_t plane_bytes;        /* for one row */
+    int early_rounds;             /* how far most walks go; 0 for small trees */
     int oblivious, n_trees, n_planes, n_outputs, width, padded_width;
 } Plan;
 
@@ -91,29 +97,11 @@ INLINE uint16_t read_code(const char *cell, char type) {
     return type == 'B' ? *(const uint8_t *)cell : *(const uint16_t *)cell;
 }
 
-/* The value that the source library would compare, or NaN if it counts as missing. */
-INLINE double as_compared(const Bins bins, const Cuts cuts, double x) {
-    double zero = cuts.zero_is_missing ? NAN : 0;
-    x = bins.narrows ? (float)x : x;
-    x = x == bins.missing ? NAN : x;
-    return fabs(x) <= bins.zero_band ? zero : x;
-}
-
 /* A category's code, given how many listed categories lie below `trunc(x)`. */
-INLINE uint16_t category_code(const Bins bins, const Cuts cuts, double x, int rank) {
-    int listed = bins.tables[cuts.start + (1 << cuts.depth) + rank] == trunc(x);
-    listed &= bins.truncates | (x >= 0) | (x <= -1);
+INLINE uint16_t category_code(const Bins *bins, const Cuts *cuts, double x, int rank) {
+    int listed = bins->tables_double[cuts->level[0] + rank] == trunc(x);
+    listed &= bins->truncates | (x >= 0) | (x <= -1);
     return x != x ? 0 : listed ? 2 + rank : 1;
-}
-
-/* The code of one value. */
-INLINE uint16_t code_of(const Bins bins, const Cuts cuts, double x) {
-    const double *tree = bins.tables + cuts.start;
-    x = as_compared(bins, cuts, x);
-    double key = cuts.categorical ? trunc(x) : x;
-    size_t at = 1, size = (size_t)1 << cuts.depth;
-    for (int level = cuts.depth; level > 0; level--) at = 2 * at + (key > tree[at]);
-    return cuts.categorical ? category_code(bins, cuts, x, at - size) : x != x ? 0 : 1 + at - size;
 }
 
 /* Planes are `n` bytes apart. */
@@ -150,20 +138,29 @@ INLINE int goes_right(const uint8_t *sets, const Node *node, const int8_t *plane
 INLINE void walk(const Plan *plan, const int8_t *planes, int n, int32_t *restrict at, int count) {
     const Node *nodes = plan->nodes;
     const uint8_t *sets = plan->sets;
-    struct { uint32_t node, i; } moving[BLOCK];
-    size_t n_moving = 0;
+    const Node *next[BLOCK];
+    size_t cursor[BLOCK], n_moving = 0;
     for (int i = 0; i < count; i++) {
-        moving[n_moving].node = at[i], moving[n_moving].i = i;
+        next[n_moving] = nodes + MAX(at[i], 0), cursor[n_moving] = i;
         n_moving += at[i] >= 0;
+    }
+#define CHILD(k) next[k]->child[goes_right(sets, next[k], planes + (n > 1) * cursor[k], n)]
+    /* Few arrive in the first rounds, and those that do just repeat their last step. */
+    for (int round = 0; round < plan->early_rounds; round++) {
+        _Pragma("GCC unroll 2") for (size_t k = 0; k < n_moving; k++) {
+            const ptrdiff_t child = CHILD(k);
+            const Node *node = nodes + child, *last = next[k];
+            __asm__("" : "+r"(node));  /* or the compiler would branch */
+            __builtin_prefetch(next[k] = child < 0 ? last : node);
+        }
     }
     while (n_moving) {
         size_t n_next = 0;
         _Pragma("GCC unroll 2") for (size_t k = 0; k < n_moving; k++) {
-            const Node *node = nodes + moving[k].node;
-            size_t i = moving[k].i;
-            at[i] = node->child[goes_right(sets, node, planes + (n > 1 ? i : 0), n)];
-            moving[n_next].node = at[i], moving[n_next].i = i;
-            n_next += at[i] >= 0;
+            const ptrdiff_t child = at[cursor[k]] = CHILD(k);
+            cursor[n_next] = cursor[k];
+            __builtin_prefetch(next[n_next] = nodes + (child & ~(child >> 63)));
+            n_next += child >= 0;
         }
         n_moving = n_next;
     }
@@ -174,28 +171,4 @@ INLINE int32_t oblivious_leaf(const Plan *plan, const Tree *tree, const int8_t *
     int32_t leaf = 0, depth = __builtin_ctz(tree->n_leaves);
     while (depth--) leaf = 2 * leaf + goes_right(plan->sets, nodes + depth, planes, 1);
     return tree->first_leaf + leaf;
-}
-
-static void fill_row_planes(const Plan *plan, const Input *input, ptrdiff_t row,
-                            int8_t *restrict planes) {
-    const Matrix matrix = input->matrix;
-    const char *cells = matrix.data + row * matrix.row_stride;
-    const Plane *p = plan->planes, *end = p + plan->n_planes;
-    uint16_t code = 0;
-    if (!input->bins) {
-        for (; p < end; p++) {
-            code = read_code(cells + p->column * matrix.column_stride, matrix.type);
-            fill_plane(*p, &code, planes, 1);
-        }
-        return;
-    }
-    const Bins bins = *input->bins;
-    const int32_t *source = input->source;
-    for (int column = -1; p < end; column = p++->column) {
-        if (p->column != column) {
-            double x = read_value(cells + source[p->column] * matrix.column_stride, matrix.type);
-            code = code_of(bins, bins.columns[p->column], x);
-        }
-        fill_plane(*p, &code, planes, 1);
-    }
 }

@@ -16,32 +16,53 @@ FEATURES INLINE void F(add_narrow)(const double *restrict values, int n_leaves,
 }
 #endif
 
-/* Adds the leaves of `count` trees of one output, with one load and store of each row's sum. */
+/* Adds the scalar leaves of `count` trees, with one load and store of each row's sum. */
 FEATURES INLINE void F(add_wide)(const Plan *plan, const Tree *trees, int count,
                                  int32_t (*leaves)[BLOCK], int n, double *restrict sums) {
-    const size_t width = plan->width, stride = plan->padded_width;
     const double *values[TOGETHER];
-    for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf * stride;
-    if (width == 1) {
-        for (ptrdiff_t r = 0; r < n; r++) {
-            double sum = sums[r];
-            for (int t = 0; t < count; t++) sum += values[t][leaves[t][r]];
-            sums[r] = sum;
-            __asm__("");  /* or the compiler would use gathers, which are slower */
-        }
-        return;
-    }
-    for (size_t k = 0; k < width; k += LANES / 8) {
-        for (ptrdiff_t r = 0; r < n; r++) {
-            Doubles sum = *(Doubles *)(sums + r * stride + k);
-            for (int t = 0; t < count; t++)
-                sum += *(const Doubles *)(values[t] + leaves[t][r] * stride + k);
-            *(Doubles *)(sums + r * stride + k) = sum;
-        }
+    for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf;
+    for (ptrdiff_t r = 0; r < n; r++) {
+        double sum = sums[r];
+        for (int t = 0; t < count; t++) sum += values[t][leaves[t][r]];
+        sums[r] = sum;
+        __asm__("");  /* or the compiler would use gathers, which are slower */
     }
 }
 
-/* The same for scalar leaves that a byte numbers. Loads are the limit, so one serves four rows. */
+/* The same for `size` outputs of vector leaves, which are `stride` apart in `values` and in `sums`.
+ * These outgrow the cache, so `later` ones are fetched meanwhile. */
+FEATURES INLINE void F(add_outputs)(const double **values, int count, const void *leaves,
+                                    int narrow, size_t n, size_t size, size_t stride,
+                                    double *restrict sums, const double *later) {
+    for (size_t r = 0; r < n; r++, sums += stride) {
+        double sum[8];
+        for (size_t j = 0; j < size; j++) sum[j] = sums[j];
+        for (int t = 0; t < count; t++) {
+            size_t at = stride * (narrow ? ((const uint8_t *)leaves)[t * BLOCK + r]
+                                         : ((const int32_t *)leaves)[t * BLOCK + r]);
+            __asm__("" : "+r"(at));  /* or the compiler would work it out for each vector */
+            for (size_t j = 0; j < size; j++) sum[j] += values[t][at + j];
+        }
+        for (size_t j = 0; j < size; j++) sums[j] = sum[j];
+        __builtin_prefetch(later + r * size, 0, 2);
+    }
+}
+
+FEATURES INLINE void F(add_vectors)(const Plan *plan, const Tree *trees, int count,
+                                    const void *leaves, int narrow, int n, double *sums) {
+    const size_t stride = plan->padded_width;
+    const size_t end = trees[count - 1].first_leaf + trees[count - 1].n_leaves;
+    for (size_t k = 0; k < stride; k += 8) {
+        const double *values[TOGETHER], *later = plan->values + end * stride + k * BLOCK;
+        for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf * stride + k;
+        if (stride == 2) F(add_outputs)(values, count, leaves, narrow, n, 2, 2, sums, later);
+        else if (stride == 4) F(add_outputs)(values, count, leaves, narrow, n, 4, 4, sums, later);
+        else if (stride == 6) F(add_outputs)(values, count, leaves, narrow, n, 6, 6, sums, later);
+        else F(add_outputs)(values, count, leaves, narrow, n, 8, stride, sums + k, later);
+    }
+}
+
+/* `add_wide` for leaves that a byte numbers. Loads are the limit, so one serves four rows. */
 FEATURES INLINE void F(add_bytes)(const Plan *plan, const Tree *trees, int count,
                                   uint8_t (*leaves)[BLOCK], int n, double *restrict sums) {
     typedef double Pair __attribute__((vector_size(16), may_alias));
@@ -64,11 +85,14 @@ FEATURES INLINE void F(add_bytes)(const Plan *plan, const Tree *trees, int count
 FEATURES INLINE void F(add_leaves)(const Plan *plan, const Tree *trees, int count, int in_narrow,
                                    uint8_t (*narrow)[BLOCK], int32_t (*wide)[BLOCK], int n,
                                    double *restrict sums) {
-    if (plan->width == 1 && in_narrow == (1 << count) - 1)
-        return F(add_bytes)(plan, trees, count, narrow, n, sums);
+    if (in_narrow == (1 << count) - 1) {
+        if (plan->width == 1) return F(add_bytes)(plan, trees, count, narrow, n, sums);
+        return F(add_vectors)(plan, trees, count, narrow, 1, n, sums);
+    }
     for (int t = 0; t < count; t++)
         for (int r = 0; in_narrow >> t & 1 && r < BLOCK; r++) wide[t][r] = narrow[t][r];
-    F(add_wide)(plan, trees, count, wide, n, sums);
+    if (plan->width == 1) F(add_wide)(plan, trees, count, wide, n, sums);
+    else F(add_vectors)(plan, trees, count, wide, 0, n, sums);
 }
 
 FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
@@ -111,12 +135,12 @@ FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdif
             out[r * n_outputs + k] = sums[k * by_output + r * by_row];
 }
 
-/* `sums` has room for `padded_width` or `n_outputs` doubles, whichever is more. */
+/* With vector leaves, `sums` has room for whole vectors; lanes past the outputs are ignored. */
 FEATURES static void F(score_row)(const Plan *plan, const Input *input, ptrdiff_t row,
                                   int8_t *planes, double *restrict sums, double *out) {
     const size_t width = plan->width, stride = plan->padded_width;
-    fill_row_planes(plan, input, row, planes);
-    memset(sums, 0, stride * sizeof *sums);
+    F(fill_row_planes)(plan, input, row, planes);
+    if (width > 1) memset(sums, 0, (width + 7) / 8 * 8 * sizeof *sums);
     memcpy(sums, plan->bias, plan->n_outputs * sizeof *sums);
     for (int first = 0; first < plan->n_trees; first += BLOCK) {
         const Tree *trees = plan->trees + first;
@@ -156,7 +180,7 @@ FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out)
     const ptrdiff_t few = 2 * VECTORS + 8;
     const ptrdiff_t n_rows = input->matrix.n_rows, n_outputs = plan->n_outputs;
     /* A row's sums and planes, with a page to spare after them. */
-    const size_t n_sums = MAX(n_outputs, plan->padded_width);
+    const size_t n_sums = plan->width == 1 ? n_outputs : (n_outputs + 7) / 8 * 8;
     void *memory = allocate((n_sums * 8 + plan->plane_bytes + PAGE) * (n_rows > few ? BLOCK : 1));
     if (!memory) return -1;
     double *start = aligned(memory);

@@ -1,4 +1,4 @@
-/* Vector types, and intrinsics for what C cannot say: a maximum, and look-ups in registers. */
+/* Vector types, and intrinsics for what C cannot say: a maximum, a count, and look-ups in registers. */
 #if LANES > 16 || defined(__aarch64__)
 #define SHUFFLES 1
 #else
@@ -11,7 +11,7 @@
 #define Doubles F(Doubles)
 typedef uint8_t Bytes __attribute__((vector_size(LANES), may_alias));
 typedef int8_t Signed __attribute__((vector_size(LANES), may_alias));
-typedef double Doubles __attribute__((vector_size(LANES), may_alias));
+typedef double Doubles __attribute__((vector_size(LANES), may_alias, aligned(8)));
 
 FEATURES INLINE Bytes F(larger)(Bytes a, Bytes b) {
 #if LANES == 64
@@ -24,6 +24,26 @@ FEATURES INLINE Bytes F(larger)(Bytes a, Bytes b) {
     return (Bytes)vmaxq_u8((uint8x16_t)a, (uint8x16_t)b);
 #else
     return b ^ ((a ^ b) & (Bytes)(a > b));
+#endif
+}
+
+/* How many 32-bit words of `n` vectors are all ones, if the others are 0. */
+FEATURES INLINE unsigned F(count_words)(const Bytes *words, int n) {
+#if LANES == 64
+    unsigned count = 0;
+    for (int v = 0; v < n; v++)
+        count += __builtin_popcount(_mm512_movepi32_mask((__m512i)words[v]));
+    return count;
+#elif LANES == 32
+    const __m256i *w = (const __m256i *)words;  /* two or four */
+    __m256i packed = _mm256_packs_epi32(w[0], w[1]);
+    if (n == 4) packed = _mm256_packs_epi16(packed, _mm256_packs_epi32(w[2], w[3]));
+    return (unsigned)__builtin_popcount(_mm256_movemask_epi8(packed)) / (4 / n);
+#else
+    typedef uint32_t Words __attribute__((vector_size(LANES)));
+    Words sum = {0};
+    for (int v = 0; v < n; v++) sum -= (Words)words[v];
+    return sum[0] + sum[1] + sum[2] + sum[3];
 #endif
 }
 
@@ -71,5 +91,4 @@ FEATURES INLINE __m512d look_up_16(const double *table, __m512i index) {
     }
 DEFINE_LOOK_UP(32, 16)
 DEFINE_LOOK_UP(64, 32)
-DEFINE_LOOK_UP(128, 64)
 #endif
