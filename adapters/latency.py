@@ -18,7 +18,7 @@ from slimboost.schema import Table
 #: Scores rows that are already in the form that the library takes.
 Call = Callable[[], object]
 
-_SECONDS = 0.3  #: roughly, for one comparison
+_SECONDS, _MAX_RUNS = 0.3, 200  #: for each call
 
 
 def stock_calls(ensemble: Ensemble, library: str, tables: Sequence[Table]) -> list[Call]:
@@ -50,15 +50,16 @@ def stock_calls(ensemble: Ensemble, library: str, tables: Sequence[Table]) -> li
 
 
 def median_seconds(calls: Sequence[Call]) -> list[float]:
-    """Each call's median time. They take turns, so that a busy spell slows all alike."""
+    """Each call's median time. They take turns, so that a busy spell slows all alike.
 
-    def one_round() -> list[float]:
-        return [timeit(call, number=1) for call in calls]
-
-    one_round()  # the libraries set things up on first use
-    rounds = [one_round()]
-    rounds += [one_round() for _ in range(int(np.clip(_SECONDS / sum(rounds[0]), 4, 200)))]
-    return [float(seconds) for seconds in np.median(rounds, axis=0)]
+    A call stops once it has used its time, so a very slow one runs only once.
+    """
+    seconds: list[list[float]] = [[] for _ in calls]
+    for _ in range(_MAX_RUNS):
+        for call, own in zip(calls, seconds, strict=True):
+            if sum(own) < _SECONDS:
+                own.append(timeit(call, number=1))
+    return [float(np.median(own)) for own in seconds]
 
 
 def _own_scores(ensemble: Ensemble, table: Table) -> object:

@@ -67,6 +67,8 @@ def latency(report: Report, evidence: Evidence) -> Latency:
     except SlimboostError as error:  # after a move, the original's library may not be installed
         return Latency([], str(error))
     after, lines = stock_calls(evidence.small, report.after.library, tables), []
+    for one_row in (before[0], after[0]):
+        one_row()  # the libraries set things up on first use
     for what, *calls in zip(("one row", f"{n_rows:,} rows"), before, after, strict=True):
         old, new = median_seconds(calls)
         ratio = f"{max(old / new, new / old):.1f}×"
