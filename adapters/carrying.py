@@ -10,13 +10,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from slimboost.adapters.parsing import expect
 from slimboost.adapters.splits import Splits
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.objective import Link, Objective
 from slimboost.schema import Conventions, Schema
+from slimboost.validation import expect
 
 #: XGBoost holds a category's code in a float32, and both libraries spend a bit on each lower one.
 _MAX_CATEGORY = 2**24 - 1

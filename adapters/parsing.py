@@ -10,17 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from slimboost.arrays import Ints
-from slimboost.errors import ModelError, SlimboostError
-
-
-def damaged(fault: str) -> ModelError:
-    return ModelError(f"The model is damaged: {fault}. Save it again from its library.")
-
-
-def expect(condition: Any, fault: str) -> None:
-    if not np.all(condition):
-        raise damaged(fault)
+from slimboost._ubjson import concatenate
+from slimboost.arrays import Ints, sizes_of
+from slimboost.errors import SlimboostError, damaged
+from slimboost.validation import expect
 
 
 @contextmanager
@@ -44,16 +37,10 @@ def malformed_as_model_error() -> Iterator[None]:
         raise damaged(f"it is cut short or malformed ({str(error)[:120]})") from error
 
 
-def sizes_of(runs: Sequence[Any]) -> Ints:
-    return np.fromiter(map(len, runs), np.int64, len(runs))
-
-
 def joined(runs: Sequence[Any], sizes: Ints, dtype: type, name: str) -> NDArray[Any]:
     """Each tree's list or array of numbers, of the expected size, as one array."""
     expect(np.array_equal(sizes_of(runs), sizes), f"its {name} has the wrong length")
-    if len(runs) and isinstance(runs[0], np.ndarray):
-        numbers = np.concatenate(runs)
-    else:
+    if (numbers := concatenate(runs)) is None:
         numbers = np.fromiter(chain.from_iterable(runs), np.float64, int(sizes.sum()))
     return as_type(numbers, dtype, name)
 

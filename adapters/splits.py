@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slimboost.adapters.parsing import expect
-from slimboost.arrays import Bools, Floats, Ints, gather_runs, offsets
+from slimboost._distinct import rank_in_groups
+from slimboost.arrays import Bools, Floats, Ints, offsets
 from slimboost.forest import Forest
 from slimboost.schema import FIRST_CATEGORY, Column, Schema
+from slimboost.validation import expect
 
 #: LightGBM reads magnitudes up to this as 0.
 ZERO_BAND = float(np.float32(1e-35))
@@ -33,28 +35,24 @@ class Splits:
         """One column for each way that a feature is tested, and the forest's fields over them."""
         expect((self.feature >= 0) & (self.feature < n_features), "a split's feature is unknown")
         expect(self.categorical | ~np.isnan(self.threshold), "a threshold is not a number")
-        key = self.feature * 3 + np.where(self.categorical, 2, self.zero_is_missing)
-        key = key.astype(np.min_scalar_type(3 * n_features))  # narrow keys sort in linear time
-        order = np.argsort(key, kind="stable")
-        sizes = np.bincount(key)
-        starts = offsets(sizes)
-        column, bin_ = np.zeros((2, len(key)), np.int32)
-        set_codes = np.zeros(len(self.categories), np.int32)
-        columns: list[Column] = []
-        for used in np.flatnonzero(sizes).tolist():
-            feature, way = divmod(used, 3)
-            nodes = order[starts[used] : starts[used + 1]]
-            column[nodes] = len(columns)
-            if way == 2:
-                members, _ = gather_runs(self.set_offset, nodes)
-                cuts, rank = np.unique(self.categories[members], return_inverse=True)
-                set_codes[members] = FIRST_CATEGORY + rank
-            else:
-                cuts, rank = np.unique(self.threshold[nodes], return_inverse=True)
-                bin_[nodes] = 1 + rank
-            columns.append(Column((feature,), cuts.astype(np.float64), way == 2, way == 1))
+        key = (self.feature * 3 + np.where(self.categorical, 2, self.zero_is_missing)).astype("i4")
+        used = np.flatnonzero(np.bincount(key))
+        place = np.zeros(3 * n_features, np.int32)
+        place[used] = np.arange(len(used))
+        column, numeric = place.take(key), ~self.categorical
+        bins, thresholds = rank_in_groups(column, offsets(numeric), self.threshold[numeric], 1)
+        set_codes, categories = rank_in_groups(
+            column, self.set_offset, self.categories.astype(np.int32, copy=False), FIRST_CATEGORY
+        )
+        cuts = [_by_column(*pairs, len(used)) for pairs in (thresholds, categories)]
+        columns = tuple(
+            Column((feature,), cuts[way == 2][k], way == 2, way == 1)
+            for k, (feature, way) in enumerate(divmod(kind, 3) for kind in used.tolist())
+        )
+        bin_ = np.zeros(len(column), np.int32)
+        bin_[numeric] = bins
         fields = {"column": column, "bin": bin_, "set_codes": set_codes}
-        return tuple(columns), fields | {"set_offset": self.set_offset}
+        return columns, fields | {"set_offset": self.set_offset}
 
     @staticmethod
     def of(schema: Schema, forest: Forest) -> Splits:
@@ -79,6 +77,11 @@ class Splits:
         t = self.threshold
         edge = np.where(t < 0, np.nextafter(-zero_band, -np.inf), zero_band)
         return replace(self, threshold=np.where(np.abs(t) <= zero_band, edge, t))
+
+
+def _by_column(column: Ints, cuts: Floats, n_columns: int) -> list[Floats]:
+    starts = column.searchsorted(np.arange(n_columns + 1)).tolist()
+    return [cuts[start:end] for start, end in pairwise(starts)]
 
 
 def float32_around(values: Floats) -> tuple[NDArray[np.float32], NDArray[np.float32]]:

@@ -13,6 +13,7 @@ from slimboost.arrays import Codes, Floats
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.evaluate import predict_raw
+from slimboost.forest import Forest
 from slimboost.schema import Table
 
 
@@ -36,7 +37,11 @@ def verify(
         if stock.shape != expected.shape:
             raise _mismatch(library, f"scores of shape {stock.shape}, not {expected.shape}")
         gap = np.abs(stock - expected)
-        if (wrong := ~(gap <= _rounding(ensemble, codes, library)).all(axis=1)).any():
+        # The scores are at most the sums of their terms' magnitudes, which cost far more to find.
+        if (gap <= _rounding(ensemble, np.abs(expected), library)).all():
+            continue
+        allowed = _rounding(ensemble, _magnitudes(ensemble.forest, codes), library)
+        if (wrong := ~(gap <= allowed).all(axis=1)).any():
             raise _mismatch(
                 library,
                 f"other scores on {wrong.sum()} of {wrong.size} rows, by up to {gap.max():.3g}",
@@ -54,14 +59,17 @@ def _sample(ensemble: Ensemble, table: Table, portable: bool) -> Table:
     return replace(table, values=np.ascontiguousarray(values))
 
 
-def _rounding(ensemble: Ensemble, codes: Codes, library: str) -> Floats:
-    """For each output, the most that the library's own summation can be off by."""
-    forest = ensemble.forest
+def _magnitudes(forest: Forest, codes: Codes) -> Floats:
     absolute = replace(forest, values=np.abs(forest.values), bias=np.abs(forest.bias))
-    magnitude = predict_raw(absolute, codes, n_jobs=1).max(axis=0)
+    return predict_raw(absolute, codes, n_jobs=1)
+
+
+def _rounding(ensemble: Ensemble, magnitudes: Floats, library: str) -> Floats:
+    """For each output, the most that the library's own summation can be off by."""
+    magnitude = magnitudes.max(axis=0)
     if ensemble.objective.loss != "squared":
         magnitude += 1  # an intercept may be stored after the link, and rounded there
-    terms = np.bincount(forest.output).max(initial=0)
+    terms = np.bincount(ensemble.forest.output).max(initial=0)
     # XGBoost sums in float32. CatBoost's parser may change a float64's last bits.
     unit = 2.0**-24 if library == "xgboost" else 2.0**-48
     return np.asarray((terms + 8) * unit * magnitude)

@@ -1,21 +1,29 @@
-"""Reads Universal Binary JSON whose sizes are all 64-bit integers."""
+"""Reads and writes Universal Binary JSON in XGBoost's dialect, where every size has 64 bits."""
+
+from io import BytesIO
 
 import numpy as np
 
+cimport cython
 from libc.stdint cimport uint64_t
+from libc.string cimport memcmp, memcpy
 
 #: The type that each marker of a number stands for.
-DTYPES = {
+cdef dict DTYPES = {
     ord(marker): np.dtype(">" + code)
     for marker, code in zip("iUIlLdD", ["i1", "u1", "i2", "i4", "i8", "f4", "f8"])
 }
+cdef dict MARKERS = {
+    dtype.newbyteorder(end): marker for marker, dtype in DTYPES.items() for end in "<>"
+}
+cdef unsigned char WIDTHS[256]
+WIDTHS[:] = [DTYPES[marker].itemsize if marker in DTYPES else 0 for marker in range(256)]
 cdef dict CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
 cdef int MAX_DEPTH = 64
-cdef object frombuffer = np.frombuffer
 
 
 def loads(bytes data):
-    """The document. Typed arrays are views of ``data``."""
+    """The document, with `Numbers` for its typed arrays."""
     cdef Reader reader = Reader(data)
     value = reader.value(0)
     if reader.at != len(data):
@@ -23,12 +31,69 @@ def loads(bytes data):
     return value
 
 
+def dumps(value):
+    """Objects, lists, strings, numbers and one-dimensional arrays."""
+    cdef Writer writer = Writer()
+    writer.value(value)
+    return writer.data.getvalue()
+
+
+@cython.final
+@cython.no_gc
+cdef class Numbers:
+    """Where a typed array lies. Each tree has a dozen, too many to make NumPy views of."""
+
+    cdef bytes data
+    cdef Py_ssize_t start, count
+    cdef unsigned char marker
+
+    def __len__(self):
+        return self.count
+
+    def __array__(self, dtype=None, copy=None):
+        view = np.frombuffer(self.data, DTYPES[self.marker], self.count, self.start)
+        return np.array(view, dtype)
+
+    def __iter__(self):
+        return iter(np.asarray(self))
+
+    def __getitem__(self, index):
+        return np.asarray(self)[index]
+
+
+def concatenate(runs):
+    """`Numbers` of one type as one native array; None if any run that has items is not such."""
+    cdef list filled = [run for run in runs if len(run)]
+    cdef Numbers numbers
+    cdef Py_ssize_t size, at = 0, total = 0
+    for run in filled:
+        if type(run) is not Numbers or (<Numbers>run).marker != (<Numbers>filled[0]).marker:
+            return None
+        total += (<Numbers>run).count
+    if not total:
+        return None
+    joined = np.empty(total, DTYPES[(<Numbers>filled[0]).marker])
+    cdef unsigned char[::1] out = joined.view(np.uint8)
+    for numbers in filled:
+        size = numbers.count * WIDTHS[numbers.marker]
+        memcpy(&out[at], <const char*>numbers.data + numbers.start, size)
+        at += size
+    native = joined.view(joined.dtype.newbyteorder("="))
+    native[:] = joined
+    return native
+
+
+@cython.final
 cdef class Reader:
     cdef bytes data
     cdef Py_ssize_t at
+    #: Recent texts and their bytes, since every tree repeats the same keys.
+    cdef list texts
+    cdef const unsigned char* sources[256]
+    cdef Py_ssize_t sizes[256]
 
     def __init__(self, bytes data not None):
-        self.data = data
+        self.data, self.texts = data, [""] * 256
 
     cdef const unsigned char* take(self, uint64_t size) except NULL:
         """Step over the next bytes. Every read goes through here."""
@@ -55,14 +120,33 @@ cdef class Reader:
 
     cdef str text(self):
         cdef Py_ssize_t size = self.size()
-        return (<const char*>self.take(size))[:size].decode("utf-8")
+        cdef const unsigned char* source = self.take(size)
+        if not size:
+            return ""
+        cdef unsigned char slot = 31 * size + 7 * source[0] + source[size - 1]
+        if self.sizes[slot] != size or memcmp(self.sources[slot], source, size):
+            self.texts[slot] = (<const char*>source)[:size].decode("utf-8")
+            self.sources[slot], self.sizes[slot] = source, size
+        return self.texts[slot]
 
-    cdef object numbers(self, unsigned char marker, Py_ssize_t count):
-        dtype, start = DTYPES.get(marker), self.at
-        if dtype is None:
-            raise ValueError(f"no value starts before byte {start}")
-        self.take(count * <Py_ssize_t>dtype.itemsize)
-        return frombuffer(self.data, dtype, count, start)
+    cdef Numbers numbers(self, unsigned char marker, Py_ssize_t count):
+        if not WIDTHS[marker]:
+            raise ValueError(f"no value starts before byte {self.at}")
+        cdef Numbers numbers = Numbers.__new__(Numbers)
+        numbers.data, numbers.start = self.data, self.at
+        numbers.count, numbers.marker = count, marker
+        self.take(count * WIDTHS[marker])
+        return numbers
+
+    cdef object scalar(self, unsigned char marker):
+        if marker in b"dD" or not WIDTHS[marker]:
+            return CONSTANTS[marker] if marker in CONSTANTS else self.numbers(marker, 1)[0].item()
+        cdef const unsigned char* digits = self.take(WIDTHS[marker])
+        cdef long long whole = digits[0] - 256 * (digits[0] > 127 and marker != c"U")
+        cdef int k
+        for k in range(1, WIDTHS[marker]):
+            whole = 256 * whole + digits[k]
+        return whole
 
     cdef object value(self, int depth):
         if depth > MAX_DEPTH:
@@ -77,7 +161,7 @@ cdef class Reader:
                 entries[key] = self.value(depth + 1)
             return entries
         if marker != c"[":
-            return CONSTANTS[marker] if marker in CONSTANTS else self.numbers(marker, 1).item()
+            return self.scalar(marker)
         if self.skip(c"$"):
             marker = self.take(2)[0]  # the type, then "#"
             return self.numbers(marker, self.size())
@@ -87,3 +171,54 @@ cdef class Reader:
         while not self.skip(c"]"):
             items.append(self.value(depth + 1))
         return items
+
+
+@cython.final
+cdef class Writer:
+    cdef object data, write
+
+    def __init__(self):
+        self.data = BytesIO()
+        self.write = self.data.write
+
+    cdef int size(self, bytes marker, uint64_t size) except -1:
+        """The marker, of up to four bytes, and then the size."""
+        cdef char head[13]
+        cdef int k, start = len(marker)
+        memcpy(head, <const char*>marker, start)
+        head[start] = c"L"
+        for k in range(8):
+            head[start + 8 - k] = size >> 8 * k
+        self.write(head[: start + 9])
+        return 0
+
+    cdef int text(self, bytes marker, text) except -1:
+        cdef bytes encoded = text.encode()
+        self.size(marker, len(encoded))
+        self.write(encoded)
+        return 0
+
+    cdef int value(self, value) except -1:
+        if isinstance(value, str):
+            self.text(b"S", value)
+        elif isinstance(value, dict):
+            self.write(b"{")
+            for key, item in value.items():
+                self.text(b"", key)
+                self.value(item)
+            self.write(b"}")
+        elif isinstance(value, list):
+            self.size(b"[#", len(value))
+            for item in value:
+                self.value(item)
+        elif isinstance(value, float):
+            self.write(b"d" + np.array(value, ">f4").tobytes())
+        elif isinstance(value, int):
+            power = (value.bit_length() // 8).bit_length()  # of 2, for its bytes with a sign bit
+            self.write(b"%c%b" % (b"iIlL"[power], value.to_bytes(1 << power, signed=True)))
+        else:
+            array = np.asarray(value)
+            marker = MARKERS[array.dtype]
+            self.size(b"[$%c#" % marker, len(array))
+            self.write(array.astype(DTYPES[marker]))
+        return 0

@@ -1,5 +1,6 @@
 """Array types and small array helpers that the whole package shares."""
 
+from collections.abc import Sequence, Sized
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,9 +14,15 @@ Bools: TypeAlias = NDArray[np.bool_]
 Codes: TypeAlias = NDArray[np.unsignedinteger[Any]]
 
 
-def offsets(sizes: Ints) -> Ints:
+def sizes_of(runs: Sequence[Sized]) -> Ints:
+    return np.fromiter(map(len, runs), np.int64, len(runs))
+
+
+def offsets(sizes: Ints | Bools) -> Ints:
     """Where consecutive runs of these sizes start, and where the last one ends."""
-    return np.concatenate([[0], np.cumsum(sizes)]).astype(np.int64)
+    offset = np.zeros(len(sizes) + 1, np.int64)
+    np.cumsum(sizes, out=offset[1:])
+    return offset
 
 
 def gather_runs(offset: Ints, runs: Ints) -> tuple[Ints, Ints]:

@@ -15,3 +15,7 @@ class DataError(SlimboostError, ValueError):
 
 class BudgetError(SlimboostError, ValueError):
     """The limits are invalid, or no model meets them."""
+
+
+def damaged(fault: str) -> ModelError:
+    return ModelError(f"The model is damaged: {fault}. Save it again from its library.")

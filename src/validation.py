@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, get_args
 
 import numpy as np
+from numpy.typing import NDArray
 
-from slimboost.arrays import Ints
+from slimboost._links import checked_depth
+from slimboost.arrays import Ints, offsets, sizes_of
 from slimboost.ensemble import Ensemble
-from slimboost.errors import ModelError
+from slimboost.errors import ModelError, damaged
 from slimboost.forest import Forest
 from slimboost.objective import Link, Objective
 from slimboost.schema import FIRST_CATEGORY, MAX_CODES, Schema
@@ -56,19 +59,33 @@ def validate(ensemble: Ensemble) -> None:
     _check_objective(ensemble.objective, forest.n_outputs)
     monotone, groups = ensemble.constraints.monotone, ensemble.constraints.interactions
     n_features = len(schema.features)
-    _expect(
+    expect(
         monotone is None or (len(monotone) == n_features and set(monotone) <= {-1, 0, 1}),
         "its monotone constraints are not one of -1, 0 and 1 for each feature",
     )
-    _expect(
+    expect(
         all(0 <= feature < n_features for group in groups or () for feature in group),
         "an interaction constraint names a feature that it does not have",
     )
 
 
-def _expect(condition: Any, fault: str) -> None:
-    if not np.all(condition):
-        raise ModelError(f"The model is damaged: {fault}. Save it again from its library.")
+def expect(condition: Any, fault: str) -> None:
+    """Call the model damaged unless the condition, or each one in a list or array, holds."""
+    if condition is not True and not np.asarray(condition).all():
+        raise damaged(fault)
+
+
+def increasing(runs: Sequence[NDArray[Any]]) -> bool:
+    """Whether each array holds strictly increasing numbers."""
+    values = np.concatenate([[], *runs])
+    return not np.isnan(values).any() and _rises(values, offsets(sizes_of(runs)))
+
+
+def _rises(values: NDArray[Any], offset: Ints) -> bool:
+    rises = np.empty(len(values) + 1, bool)
+    np.less(values[:-1], values[1:], out=rises[1:-1])
+    rises[offset] = True
+    return bool(rises.all())
 
 
 def _within(values: Ints, low: int | Ints, high: int | Ints) -> bool:
@@ -77,30 +94,32 @@ def _within(values: Ints, low: int | Ints, high: int | Ints) -> bool:
 
 def _check_schema(schema: Schema) -> None:
     check_limit("features", len(schema.features))
-    _expect(len(schema.features), "it has no features")
-    for column in schema.columns:
-        cuts = column.cuts
-        check_limit("cuts in one column", cuts.size)
-        _expect(
-            all(0 <= feature < len(schema.features) for feature in column.features),
-            "a split tests a feature that it does not have",
-        )
-        _expect(
-            len(column.features) == 1 or column.derived is not None,
-            "a column does not name exactly one feature",
-        )
-        _expect(
-            cuts.ndim == 1 and not np.isnan(cuts).any() and (cuts[:-1] < cuts[1:]).all(),
-            "a feature's thresholds are not increasing numbers",
-        )
-        if column.categorical:
-            _expect(np.isfinite(cuts) & (cuts == np.floor(cuts)), "a category is not whole")
+    expect(len(schema.features), "it has no features")
+    columns, n_features = schema.columns, len(schema.features)
+    sizes = np.array([column.cuts.size for column in columns], np.int64)
+    check_limit("cuts in one column", sizes.max(initial=0))
+    expect(
+        all(0 <= feature < n_features for column in columns for feature in column.features),
+        "a split tests a feature that it does not have",
+    )
+    expect(
+        all(len(column.features) == 1 or column.derived is not None for column in columns),
+        "a column does not name exactly one feature",
+    )
+    expect(
+        all(column.cuts.ndim == 1 for column in columns)
+        and increasing([column.cuts for column in columns]),
+        "a feature's thresholds are not increasing numbers",
+    )
+    categories = np.concatenate([[], *(column.cuts for column in columns if column.categorical)])
+    whole = np.isfinite(categories) & (categories == np.floor(categories))
+    expect(whole, "a category is not whole")
 
 
 def _check_arrays(forest: Forest) -> None:
     for name, dtype in FOREST_DTYPES.items():
         array = getattr(forest, name)
-        _expect(
+        expect(
             array.dtype == dtype and array.ndim == 1 + (name == "values"),
             f"its {name} array has the wrong type or shape",
         )
@@ -109,15 +128,15 @@ def _check_arrays(forest: Forest) -> None:
     check_limit("nodes", n_nodes)
     check_limit("leaf values", forest.values.size)
     check_limit("outputs", forest.n_outputs)
-    _expect(forest.n_outputs, "it has no outputs")
-    _expect(forest.leaf_width in (1, forest.n_outputs), "its leaves do not match its outputs")
+    expect(forest.n_outputs, "it has no outputs")
+    expect(forest.leaf_width in (1, forest.n_outputs), "its leaves do not match its outputs")
     for name, n_runs, total in [
         ("node_offset", forest.n_trees, n_nodes),
         ("leaf_offset", forest.n_trees, forest.n_leaves),
         ("set_offset", n_nodes, len(forest.set_codes)),
     ]:
         offset = getattr(forest, name)
-        _expect(
+        expect(
             len(offset) == n_runs + 1
             and (offset[0], offset[-1]) == (0, total)
             and (offset[:-1] <= offset[1:]).all(),
@@ -125,39 +144,38 @@ def _check_arrays(forest: Forest) -> None:
         )
     for name in ("bin", "missing_left", "left", "right", "gain", "count", "weight"):
         size = forest.n_leaves if name in ("count", "weight") else n_nodes
-        _expect(len(getattr(forest, name)) == size, f"its {name} array has the wrong length")
+        expect(len(getattr(forest, name)) == size, f"its {name} array has the wrong length")
     for name in ("bias", "values", "gain", "count", "weight"):
-        _expect(np.isfinite(getattr(forest, name)), f"its {name} array holds NaN or infinity")
-    _expect(forest.count >= 0, "a leaf has a negative count")
-    _expect(
+        expect(np.isfinite(getattr(forest, name)), f"its {name} array holds NaN or infinity")
+    expect(forest.count >= 0, "a leaf has a negative count")
+    expect(
         _within(forest.output, 0, forest.n_outputs if forest.leaf_width == 1 else 1),
         "a tree adds to an output that it does not have",
     )
 
 
 def _check_splits(forest: Forest, schema: Schema) -> None:
-    _expect(_within(forest.column, 0, len(schema.columns)), "a split tests an unknown column")
+    expect(_within(forest.column, 0, len(schema.columns)), "a split tests an unknown column")
     categorical = np.array([column.categorical for column in schema.columns], bool)[forest.column]
     n_codes = schema.n_codes[forest.column]
-    _expect(
+    expect(
         np.where(categorical, forest.bin == 0, (forest.bin >= 1) & (forest.bin <= n_codes - 2)),
         "a split names a threshold that its feature does not have",
     )
-    node = np.repeat(np.arange(len(n_codes)), np.diff(forest.set_offset))
-    _expect(categorical[node], "a numeric split lists categories")
-    _expect(
-        _within(forest.set_codes, FIRST_CATEGORY, n_codes[node]),
+    offset, members = forest.set_offset, forest.set_codes
+    listing = np.flatnonzero(offset[:-1] < offset[1:])
+    expect(categorical[listing], "a numeric split lists categories")
+    expect(_rises(members, offset), "a split's categories are not increasing")
+    ends = members[[offset[listing], offset[listing + 1] - 1]]
+    expect(
+        _within(ends, FIRST_CATEGORY, n_codes[listing]),
         "a split names a category that its feature does not have",
-    )
-    _expect(
-        (np.diff(forest.set_codes) > 0) | (np.diff(node) > 0),
-        "a split's categories are not increasing",
     )
 
 
 def _check_oblivious(forest: Forest) -> None:
     check_limit("levels in an oblivious tree", forest.depth)
-    _expect(
+    expect(
         np.diff(forest.leaf_offset) == 1 << np.diff(forest.node_offset),
         "a tree's number of leaves does not match its depth",
     )
@@ -165,38 +183,17 @@ def _check_oblivious(forest: Forest) -> None:
 
 def _check_ordinary(forest: Forest) -> None:
     n_nodes = np.diff(forest.node_offset)
-    _expect(np.diff(forest.leaf_offset) == n_nodes + 1, "a tree's leaves do not match its nodes")
-    tree = np.tile(forest.tree_of_node, 2)
-    node = np.tile(np.arange(len(forest.column)), 2)
-    child = np.concatenate([forest.left, forest.right])
-    _expect(_within(child, ~n_nodes[tree], n_nodes[tree]), "a node's child is outside its tree")
-    inner = child >= 0
-    children = child[inner] + forest.node_offset[tree[inner]]
-    leaves = ~child[~inner] + forest.leaf_offset[tree[~inner]]
-    _expect(children > node[inner], "a node's child does not come after it")
-    # n nodes have 2n links for n - 1 nodes and n + 1 leaves, so none twice means each once.
-    _expect(np.bincount(children) <= 1, "a node has two parents")
-    _expect(np.bincount(leaves) <= 1, "a leaf has two parents")
-    if n_nodes.max(initial=0) > LIMITS["levels"]:
-        check_limit("levels", _depth(len(forest.column), children, node[inner]))
-
-
-def _depth(n_nodes: int, children: Ints, parents: Ints) -> int:
-    """By pointer doubling, so that a chain of a million nodes takes twenty passes."""
-    ancestor, distance = np.arange(n_nodes), np.zeros(n_nodes, np.int64)
-    ancestor[children], distance[children] = parents, 1
-    while (further := distance[ancestor]).any():
-        distance, ancestor = distance + further, ancestor[ancestor]
-    return int(distance.max()) + 1
+    expect(np.diff(forest.leaf_offset) == n_nodes + 1, "a tree's leaves do not match its nodes")
+    check_limit("levels", checked_depth(forest.node_offset, forest.left, forest.right))
 
 
 def _check_objective(objective: Objective, n_outputs: int) -> None:
-    _expect(objective.link in get_args(Link), f"its link {objective.link!r} is unknown")
-    _expect(0 < objective.scale < math.inf, "its sigmoid scale is not a positive number")
-    _expect(0 <= objective.threshold <= 1, "its decision threshold is not a probability")
+    expect(objective.link in get_args(Link), f"its link {objective.link!r} is unknown")
+    expect(0 < objective.scale < math.inf, "its sigmoid scale is not a positive number")
+    expect(0 <= objective.threshold <= 1, "its decision threshold is not a probability")
     classes, weights = objective.classes, objective.class_weights
     if classes is not None:
-        _expect(len(classes) == max(n_outputs, 2), "its classes do not match its outputs")
+        expect(len(classes) == max(n_outputs, 2), "its classes do not match its outputs")
     if isinstance(weights, tuple):
-        _expect([0 <= weight < math.inf for weight in weights], "a class weight is negative")
-        _expect(len(weights) == max(n_outputs, 2), "its class weights do not match its outputs")
+        expect([0 <= weight < math.inf for weight in weights], "a class weight is negative")
+        expect(len(weights) == max(n_outputs, 2), "its class weights do not match its outputs")

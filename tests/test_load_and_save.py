@@ -113,6 +113,10 @@ def test_verification_notices_one_wrong_leaf_or_threshold(model):
             adapters.verify(wrong, data)
 
 
+def test_verification_allows_for_the_rounding_of_terms_that_cancel(models, tmp_path):
+    adapters.load(models["xgboost"]).select([0, 1, 0], [1e4, 1, -1e4]).save(tmp_path / "m.ubj")
+
+
 def test_a_model_that_fails_verification_is_not_written(tmp_path, monkeypatch):
     other = adapters.serialise(handmade.model().select([0]))
     monkeypatch.setattr(neutral, "write", lambda ensemble, suffix: other)

@@ -15,10 +15,9 @@ from slimboost.adapters.catboost.records import (
     Model,
     Trees,
 )
-from slimboost.adapters.parsing import expect
 from slimboost.arrays import offsets
 from slimboost.errors import ModelError
-from slimboost.validation import check_limit
+from slimboost.validation import check_limit, expect, increasing
 
 _MAX_COMBINATION = 2**12
 
@@ -60,12 +59,7 @@ def _check_features(trees: Trees) -> None:
     )
     borders = [feature.borders for feature in trees.float_features]
     borders += [feature.borders for feature in trees.ctrs]
-    owner = np.repeat(np.arange(len(borders)), [len(own) for own in borders])
-    joined = np.concatenate([np.zeros(0, np.float32), *borders])
-    expect(
-        not np.isnan(joined).any() and ((joined[:-1] < joined[1:]) | (np.diff(owner) > 0)).all(),
-        "a feature's borders are not increasing numbers",
-    )
+    expect(increasing(borders), "a feature's borders are not increasing numbers")
 
 
 def _check_ctrs(model: Model) -> None:

@@ -15,11 +15,12 @@ from slimboost.adapters.catboost.reader import derived_features, features_of
 from slimboost.adapters.catboost.records import Model
 from slimboost.adapters.catboost.source import source_of
 from slimboost.adapters.catboost.writer import own_splits, with_trees
-from slimboost.adapters.parsing import expect, malformed_as_model_error
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.arrays import Codes, offsets
 from slimboost.ensemble import Ensemble
 from slimboost.forest import Forest
 from slimboost.schema import FIRST_CATEGORY, OTHER, Column, Feature, Table
+from slimboost.validation import expect
 
 _DEPTH = 8  # so that a leaf index is a byte
 #: Leaf indexes are fetched this many at a time, at four bytes each.

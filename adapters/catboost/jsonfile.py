@@ -27,10 +27,9 @@ from slimboost.adapters.catboost.records import (
     TableKey,
     Trees,
 )
-from slimboost.adapters.parsing import expect
 from slimboost.arrays import offsets
 from slimboost.errors import ModelError
-from slimboost.validation import check_limit
+from slimboost.validation import check_limit, expect
 
 _SIGNS = re.compile(rb'"(?:features_info|oblivious_trees|ctr_data)"\s*:')
 _CTR_NUMBERS = ("prior_numerator", "prior_denomerator", "shift", "scale")  # CatBoost's spelling

@@ -8,10 +8,10 @@ from typing import Any, NamedTuple
 
 from slimboost.adapters.carrying import Naming, name_objective, read_notes, write_notes
 from slimboost.adapters.catboost.records import Model, Trees
-from slimboost.adapters.parsing import expect
 from slimboost.ensemble import Ensemble
 from slimboost.errors import ModelError
 from slimboost.objective import Constraints, Link, Objective
+from slimboost.validation import expect
 
 _THRESHOLD = "binclass_probability_threshold"
 #: CatBoost has no such constraints, but the trees of a converted model may obey some.

@@ -9,11 +9,11 @@ import numpy as np
 from slimboost.adapters.catboost import parameters, source
 from slimboost.adapters.catboost.checks import check
 from slimboost.adapters.catboost.records import Combination, Model, Trees
-from slimboost.adapters.parsing import expect
 from slimboost.arrays import Ints, offsets
 from slimboost.ensemble import Ensemble, Origin
 from slimboost.forest import Forest
 from slimboost.schema import FIRST_CATEGORY, Column, Conventions, Feature, Schema
+from slimboost.validation import expect
 
 ONE_HOT, CTR = "one-hot", "ctr"
 

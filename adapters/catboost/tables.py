@@ -16,8 +16,8 @@ from slimboost.adapters.catboost.records import (
     CtrFeature,
     CtrTable,
 )
-from slimboost.adapters.parsing import damaged
 from slimboost.arrays import Floats
+from slimboost.errors import damaged
 
 EMPTY = 2**64 - 1
 _BUCKET = np.dtype([("hash", "<u8"), ("row", "<u4")])

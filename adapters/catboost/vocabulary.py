@@ -19,11 +19,11 @@ from slimboost.adapters.catboost.records import (
     OneHot,
     Trees,
 )
-from slimboost.adapters.parsing import expect
 from slimboost.arrays import Bools, Floats, Ints, offsets
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.schema import FIRST_CATEGORY, Column
+from slimboost.validation import expect
 
 
 class _Float(NamedTuple):

@@ -9,10 +9,10 @@ from typing import Any
 
 from slimboost.adapters.carrying import title
 from slimboost.adapters.lightgbm.text import Sections
-from slimboost.adapters.parsing import expect
 from slimboost.adapters.splits import ZERO_BAND
 from slimboost.errors import ModelError
 from slimboost.schema import Column, Conventions, Feature, Schema
+from slimboost.validation import expect
 
 CONVENTIONS = Conventions(zero_band=ZERO_BAND, narrows_integers=True)
 
@@ -58,7 +58,7 @@ def _labels_needed(info: str) -> float:
     """The fewest labels that a column with these values can have had."""
     if info == "none":
         return 0
-    codes = [float(word) for word in info.strip("[]").split(":")]
+    codes = list(map(float, info.strip("[]").split(":")))
     if info[0] == "[" and not all(code >= 0 and code.is_integer() for code in codes):
         return float("inf")
     return max(codes) + 1

@@ -6,9 +6,9 @@ import math
 from typing import Any
 
 from slimboost.adapters.carrying import Naming, name_objective
-from slimboost.adapters.parsing import expect
 from slimboost.errors import ModelError
 from slimboost.objective import Link, Objective
+from slimboost.validation import expect
 
 _OBJECTIVES: dict[str, tuple[str, Link]] = {
     "custom": ("custom", "identity"),

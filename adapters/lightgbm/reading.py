@@ -9,7 +9,7 @@ import numpy as np
 from slimboost.adapters.carrying import read_notes
 from slimboost.adapters.lightgbm import features, objectives, text
 from slimboost.adapters.lightgbm.text import Sections, TreeLines
-from slimboost.adapters.parsing import expect, malformed_as_model_error
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.splits import Splits
 from slimboost.arrays import Bools, Floats, Ints, offsets, positions_in_runs
 from slimboost.ensemble import Ensemble, Origin
@@ -17,7 +17,7 @@ from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.objective import Constraints
 from slimboost.schema import Column
-from slimboost.validation import check_limit
+from slimboost.validation import check_limit, expect
 
 # The bits of decision_type. With neither kind of missing value, NaN counts as 0.
 CATEGORICAL, DEFAULT_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
@@ -118,7 +118,8 @@ def _read_sets(
     filled = np.flatnonzero(words)
     bits = np.unpackbits(words[filled].astype("<u4").view(np.uint8), bitorder="little")
     check_limit("leaf values", int(np.count_nonzero(bits)))
-    word, bit = np.divmod(np.flatnonzero(bits), 32)
+    members = np.flatnonzero(bits.view(bool))
+    word, bit = members >> 5, members & 31
     first_word = offsets(n_words)
     owner = (np.searchsorted(first_word, filled, side="right") - 1)[word]
     sizes = np.zeros(len(categorical), int)

@@ -6,6 +6,7 @@ import json
 import re
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import add
 from typing import Any
 
 import numpy as np
@@ -13,10 +14,10 @@ import orjson
 from numpy.typing import NDArray
 
 from slimboost import _textscan
-from slimboost.adapters.parsing import as_type, damaged, expect
+from slimboost.adapters.parsing import as_type
 from slimboost.arrays import Bools, Floats, Ints, offsets
-from slimboost.errors import ModelError
-from slimboost.validation import check_limit
+from slimboost.errors import ModelError, damaged
+from slimboost.validation import check_limit, expect
 
 _MODEL = re.compile(rb"tree\r?\n")
 _DUMP = re.compile(rb'\s*\{\s*"name"\s*:\s*"tree"')
@@ -105,7 +106,7 @@ def parse(data: bytes) -> tuple[Sections, TreeLines]:
     )
     label_lists = (json.loads(final.removeprefix(_LABELS)) if has_labels else None) or []
     for labels in label_lists:
-        plain = isinstance(labels, list) and all(isinstance(x, str | int | float) for x in labels)
+        plain = isinstance(labels, list) and set(map(type, labels)) <= {str, int, float, bool}
         expect(plain and len(set(labels)) == len(labels), "its pandas categories are malformed")
     return Sections(header, dict(_PARAMETER.findall(tail)), label_lists), TreeLines(data, spans)
 
@@ -137,10 +138,12 @@ def compose(sections: Sections, trees: list[Tree]) -> bytes:
 def write_numbers(trees: list[Tree], key: str, numbers: NDArray[Any], sizes: Ints) -> None:
     """Give each tree its run of the numbers, in the fewest digits that read back the same."""
     text = orjson.dumps(np.ascontiguousarray(numbers), option=orjson.OPT_SERIALIZE_NUMPY)
-    words = (text[1:-1] + b",").replace(b".0,", b",").split(b",")
-    for index in np.flatnonzero(np.isinf(numbers)):
-        words[index] = b"inf" if numbers[index] > 0 else b"-inf"
-    name = key.encode()
-    for tree, (start, end) in zip(trees, pairwise(offsets(sizes).tolist()), strict=True):
+    text = (text[1:-1] + b",").replace(b".0,", b",").replace(b",", b" ")
+    infinities = [b"inf" if number > 0 else b"-inf" for number in numbers[np.isinf(numbers)]]
+    between = text.split(b"null") if infinities else [text]
+    text = b"".join(map(add, between, [*infinities, b""]))
+    word_starts = np.append(0, np.flatnonzero(np.frombuffer(text, np.uint8) == ord(" ")) + 1)
+    name, starts = key.encode(), word_starts[offsets(sizes)].tolist()
+    for tree, (start, end) in zip(trees, pairwise(starts), strict=True):
         if end > start:
-            tree[name] = b" ".join(words[start:end])
+            tree[name] = text[start : end - 1]

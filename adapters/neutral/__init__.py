@@ -30,7 +30,7 @@ def owns(obj: object) -> bool:
 
 
 def sniff(data: bytes) -> bool:
-    return re.match(rb"\s*\{", data) is not None and bool(
+    return re.match(rb'\s*\{\s*"', data) is not None and bool(
         re.search(rb'"format"\s*:\s*"slimboost"', data)
     )
 

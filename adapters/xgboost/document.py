@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import orjson
 
-from slimboost.adapters.xgboost import ubjson
+from slimboost import _ubjson
 from slimboost.errors import ModelError
 
 _JSON = re.compile(rb'\s*\{\s*("version"\s*:\s*\[[\d,\s]*\]\s*,\s*)?"learner"')
@@ -25,7 +25,7 @@ def sniff(data: bytes) -> bool:
 def parse(data: bytes) -> tuple[Any, str]:
     """The document, and the suffix of its format."""
     if _UBJSON.match(data):
-        return ubjson.loads(data), ".ubj"
+        return _ubjson.loads(data), ".ubj"
     if _RETIRED.match(data):
         raise ModelError(
             "This is XGBoost's retired binary format. Re-save it as JSON with XGBoost 3.0 or "
@@ -36,7 +36,7 @@ def parse(data: bytes) -> tuple[Any, str]:
 
 
 def compose(document: dict[str, Any], suffix: str) -> bytes:
-    return ubjson.dumps(document) if suffix == ".ubj" else orjson.dumps(document, default=_array)
+    return _ubjson.dumps(document) if suffix == ".ubj" else orjson.dumps(document, default=_array)
 
 
 def _array(array: Any) -> orjson.Fragment:

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from slimboost.adapters.carrying import title
-from slimboost.adapters.parsing import expect, sizes_of
-from slimboost.arrays import offsets
+from slimboost.arrays import offsets, sizes_of
 from slimboost.errors import ModelError
 from slimboost.schema import Schema
+from slimboost.validation import expect
 
 #: The integer types, by XGBoost's numbers for them. It cannot load the wider unsigned ones.
 _DTYPES = {9: np.int8, 10: np.uint8, 11: np.int16, 13: np.int32, 15: np.int64}

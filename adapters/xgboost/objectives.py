@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from slimboost.adapters.carrying import Naming, name_objective
-from slimboost.adapters.parsing import expect
 from slimboost.arrays import Floats
 from slimboost.errors import ModelError
 from slimboost.objective import Link, Objective
+from slimboost.validation import expect
 
 #: Each objective's loss, link and block of parameters.
 _OBJECTIVES: dict[str, tuple[str, Link, str | None]] = {

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from slimboost.adapters.carrying import read_notes
-from slimboost.adapters.parsing import expect, joined, malformed_as_model_error
+from slimboost.adapters.parsing import joined, malformed_as_model_error
 from slimboost.adapters.xgboost import document, encoder, objectives, trees
 from slimboost.ensemble import Ensemble, Origin
 from slimboost.errors import ModelError
 from slimboost.schema import Column, Conventions, Feature, Schema
-from slimboost.validation import check_limit
+from slimboost.validation import check_limit, expect
 
 CONVENTIONS = Conventions(
     precision="float32",

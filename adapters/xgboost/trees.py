@@ -9,13 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost import reshape
-from slimboost.adapters.parsing import expect, joined, sizes_of
+from slimboost._links import separate
+from slimboost.adapters.parsing import joined
 from slimboost.adapters.splits import Splits, float32_around, known_or, split_gains
-from slimboost.arrays import Bools, Floats, Ints, gather_runs, offsets, positions_in_runs
+from slimboost.arrays import Bools, Floats, Ints, gather_runs, offsets, positions_in_runs, sizes_of
 from slimboost.errors import ModelError
 from slimboost.forest import Forest
 from slimboost.schema import Column
-from slimboost.validation import check_limit
+from slimboost.validation import check_limit, expect
 
 Tree = dict[str, Any]
 
@@ -27,7 +28,8 @@ _LEAST_COVER = 1e-6
 def read(
     trees: list[Tree], output: Ints, bias: Floats, n_features: int
 ) -> tuple[tuple[Column, ...], Forest]:
-    size = np.array([int(tree["tree_param"]["num_nodes"]) for tree in trees], np.int32).astype(int)
+    shapes = [tree["tree_param"] for tree in trees]
+    size = np.array([int(shape["num_nodes"]) for shape in shapes], np.int32).astype(int)
     check_limit("nodes", int(size.sum()) // 2)
     expect(size > 0, "a tree has no nodes")
 
@@ -36,12 +38,9 @@ def read(
 
     start = offsets(size)
     left, right = field("left_children", np.int32), field("right_children", np.int32)
-    nodes, leaves = _walk(start, left, right)
+    nodes, leaves, link = separate(start, left, right)
     node_offset, leaf_offset = np.searchsorted(nodes, start), np.searchsorted(leaves, start)
-    n_nodes, n_leaves = np.diff(node_offset), np.diff(leaf_offset)
-    number = np.zeros(len(left), np.int32)
-    number[nodes], number[leaves] = positions_in_runs(n_nodes), ~positions_in_runs(n_leaves)
-    base = np.repeat(start[:-1], n_nodes)
+    first_child = np.repeat(start[:-1], np.diff(node_offset)) + left[nodes]
 
     condition = field("split_conditions", np.float32)
     categorical, set_offset, categories = _read_sets(trees, start, nodes)
@@ -52,9 +51,9 @@ def read(
     feature = field("split_indices", np.int32)[nodes]
     splits = Splits(feature, threshold, categorical, categorical & False, set_offset, categories)
     columns, fields = splits.to_columns(n_features)
-    low, high = number[base + left[nodes]], number[base + right[nodes]]
+    low, high = link[first_child], link[first_child + 1]
 
-    widths = {max(int(tree["tree_param"]["size_leaf_vector"]), 1) for tree in trees} or {1}
+    widths = {max(int(text), 1) for text in {shape["size_leaf_vector"] for shape in shapes}} or {1}
     if len(widths) > 1:
         raise ModelError("The model mixes vector and scalar leaves. Use one multi_strategy.")
     if (width := widths.pop()) == 1:
@@ -79,29 +78,6 @@ def read(
     )
 
 
-def _walk(start: Ints, left: Ints, right: Ints) -> tuple[Ints, Ints]:
-    """The splits that the roots reach, tree by tree and parents first; and likewise the leaves."""
-    level, first, end = start[:-1], start[:-1], start[1:]
-    visited, n_visited = [level], len(level)
-    while (inner := np.flatnonzero(left[level] != -1)).size:
-        check_limit("levels", len(visited))
-        level, first, end = level[inner], np.repeat(first[inner], 2), np.repeat(end[inner], 2)
-        level = np.stack([left[level], right[level]], axis=1).ravel() + first
-        expect((level > first) & (level < end), "a node's child is outside its tree")
-        # XGBoost steps to left + 1 on some of its paths, and to the right child on others.
-        expect(level[1::2] == level[::2] + 1, "a node's children are not numbered in a row")
-        visited.append(level)
-        n_visited += len(level)
-        expect(n_visited <= len(left), "a node has two parents")
-    reached = np.concatenate(visited)
-    tree = np.repeat(np.arange(len(start) - 1, dtype=np.int32), np.diff(start))
-    reached = reached[np.argsort(tree[reached], kind="stable")]
-    seen = np.zeros(len(left), bool)
-    seen[reached] = True
-    expect(np.count_nonzero(seen) == len(reached), "a node has two parents")
-    return reached[left[reached] != -1], np.flatnonzero(seen & (left == -1))
-
-
 def _read_statistic(trees: list[Tree], key: str, size: Ints, wanted: Ints) -> Floats:
     if not all(key in tree for tree in trees):  # vector leaves had none before 3.2
         return np.zeros(len(wanted))
@@ -113,7 +89,7 @@ def _read_sets(trees: list[Tree], start: Ints, nodes: Ints) -> tuple[Bools, Ints
     """Which of the nodes are categorical, and each one's run of categories."""
 
     def field(key: str, sizes: Ints) -> Ints:
-        return joined([tree.get(key, ()) for tree in trees], sizes, np.int32, key).astype(int)
+        return joined([tree.get(key, ()) for tree in trees], sizes, np.int32, key)
 
     size = np.diff(start)
     typed = np.array(["split_type" in tree for tree in trees], bool)
@@ -132,9 +108,10 @@ def _read_sets(trees: list[Tree], start: Ints, nodes: Ints) -> tuple[Bools, Ints
     segments = field("categories_segments", n_sets) + np.repeat(offset[start[:-1]], n_sets)
     expect((sizes >= 0).all() & (segments == offset[owner]), "its category sets overlap")
     categories = field("categories", np.diff(offset[start]))
-    expect((categories >= 0) & (categories < 2**24), "a category is out of range")
-    members, set_offset = gather_runs(offset, nodes)
-    return categorical[nodes], set_offset, categories[members]
+    expect(categories.view(np.uint32).max(initial=0) < 2**24, "a category is out of range")
+    if not np.array_equal(nodes[categorical[nodes]], owner):  # as when trees grew best first
+        categories = categories[gather_runs(offset, nodes)[0]]
+    return categorical[nodes], offsets(sizes[nodes]), categories
 
 
 def _read_vectors(
@@ -181,7 +158,6 @@ def write(forest: Forest, splits: Splits, n_features: int) -> list[Tree]:
     cover = np.clip(known_or(forest, forest.weight, forest.count), _LEAST_COVER, 1e30)
     rows = -1 if width == 1 else positions_in_runs(n_leaves)
     fields = {
-        "base_weights": weights,
         "default_left": spread(np.uint8, forest.missing_left ^ mirrored, 0),
         "left_children": spread(np.int32, first, -1),
         "loss_changes": spread(np.float32, split_gains(forest), 0),
@@ -193,14 +169,15 @@ def write(forest: Forest, splits: Splits, n_features: int) -> list[Tree]:
     }
     categorical, source = spread(np.uint8, splits.categorical, 0), spread(int, range(len(low)), 0)
 
-    trees = []
+    with_sets, trees = set(forest.tree_of_node[splits.categorical].tolist()), []
     for index, (a, b) in enumerate(pairwise(start.tolist())):
         shape = {"num_feature": n_features, "num_nodes": b - a, "size_leaf_vector": width}
         tree: Tree = {"id": index, "tree_param": {key: str(n) for key, n in shape.items()}}
-        tree |= {key: array[a:b].ravel() for key, array in fields.items()}
+        tree["base_weights"] = weights[a:b].ravel()
+        tree |= {key: array[a:b] for key, array in fields.items()}
         if width > 1:  # with base_weights, this serves the versions before and after 3.2
             tree["leaf_weights"] = values[slice(*forest.leaf_offset[index : index + 2])].ravel()
-        if width > 1 or categorical[a:b].any():
+        if width > 1 or index in with_sets:
             tree |= _write_sets(splits, categorical[a:b], source[a:b])
         trees.append(tree)
     return trees

@@ -8,7 +8,7 @@ from typing import Any
 
 from slimboost import reshape
 from slimboost.adapters import carrying
-from slimboost.adapters.parsing import expect, malformed_as_model_error
+from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.adapters.splits import Splits
 from slimboost.adapters.xgboost import document, encoder, objectives, trees
 from slimboost.adapters.xgboost.reading import CONVENTIONS
@@ -18,6 +18,7 @@ from slimboost.forest import Forest
 from slimboost.objective import Objective
 from slimboost.rules import Rules
 from slimboost.schema import Schema
+from slimboost.validation import expect
 
 
 def rules(ensemble: Ensemble) -> Rules:
