@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 from dataclasses import replace
 from pathlib import Path
 
@@ -262,6 +263,11 @@ def test_derived_columns_of_a_reduced_schema():
     reduced = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
     for place, codes in adapter.derive(reduced, table, n_jobs=1).items():
         assert_array_equal(codes, np.maximum(full[chosen[place]] - 1, 1))
+
+
+def test_a_pickle_holds_all_that_catboost_needs():
+    ensemble, rows = pickle.loads(pickle.dumps(adapters.load(combining()))), awkward(combining())
+    assert_allclose(ensemble.predict(rows, raw=True), raw(combining(), rows), **CLOSE)
 
 
 def test_neutral_json_holds_all_that_catboost_needs(tmp_path):

@@ -115,7 +115,7 @@ def _every_split(columns: tuple[Column, ...]) -> Forest:
         left=nodes,
         right=nodes,
         gain=nodes.astype(np.float64),
-        set_offset=offsets(categorical.astype(np.int64)),
+        set_offset=offsets(categorical),
         set_codes=cut[categorical] + FIRST_CATEGORY,
         values=leaves[:, None],
         count=leaves,

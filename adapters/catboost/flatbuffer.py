@@ -14,11 +14,12 @@ from typing import Annotated, Any, NamedTuple, TypeVar, get_args, get_origin, ge
 
 import numpy as np
 
+from slimboost._flatbuffer import Reader
+
 T = TypeVar("T")
 
 _OFFSET = struct.Struct("<I")
 _BACK_OFFSET = struct.Struct("<i")
-_SHORT = struct.Struct("<H")
 
 
 class _Field(NamedTuple):
@@ -48,10 +49,9 @@ def _layout(table: Any) -> tuple[tuple[_Field, ...], tuple[Any, ...]]:
 def decode(table: type[T], buffer: memoryview) -> T:
     """The root table. Arrays are views of the buffer; a damaged one raises ValueError."""
     try:
-        root: T = _Reader(buffer).table(table, _OFFSET.unpack_from(buffer)[0])
+        return Reader(buffer, _layout).root(table)
     except struct.error:
         raise ValueError("an offset points past the end of the data") from None
-    return root
 
 
 def encode(root: Any) -> bytes:
@@ -59,63 +59,11 @@ def encode(root: Any) -> bytes:
     return _Writer().finish(root)
 
 
-class _Reader:
-    def __init__(self, buffer: memoryview) -> None:
-        self.buffer = buffer
-        self.slots: dict[tuple[type, int], list[tuple[int, int, _Field]]] = {}
-        self.tables: dict[tuple[type, int], Any] = {}
-        # Vectors that overlap could make a small file unpack to any size.
-        self.unread = len(buffer)
-
-    def table(self, cls: Any, at: int) -> Any:
-        if (known := self.tables.get((cls, at))) is not None:
-            return known
-        buffer = self.buffer
-        fields, defaults = _layout(cls)
-        vtable = at - _BACK_OFFSET.unpack_from(buffer, at)[0]
-        if (slots := self.slots.get((cls, vtable))) is None:
-            if vtable < 0:
-                raise ValueError("an offset points before the start of the data")
-            count = min(max(_SHORT.unpack_from(buffer, vtable)[0] // 2 - 2, 0), len(fields))
-            places = struct.unpack_from(f"<{count}H", buffer, vtable + 4)
-            slots = [(i, place, fields[i]) for i, place in enumerate(places) if place]
-            self.slots[cls, vtable] = slots
-        values = list(defaults)
-        for i, place, field in slots:
-            if field.kind == "scalar":
-                values[i] = field.wire.unpack_from(buffer, at + place)[0]
-            else:
-                values[i] = self.follow(field, at + place)
-        self.tables[cls, at] = record = cls._make(values)
-        return record
-
-    def follow(self, field: _Field, at: int) -> Any:
-        kind, wire = field
-        buffer = self.buffer
-        at += _OFFSET.unpack_from(buffer, at)[0]
-        if kind == "table":
-            return self.table(wire, at)
-        width = wire.itemsize if kind == "array" else wire.size if kind == "structs" else 1
-        size = _OFFSET.unpack_from(buffer, at)[0] * (4 if kind == "list" else width)
-        start, end = at + 4, at + 4 + size
-        self.unread -= size
-        if end > len(buffer) or self.unread < 0:
-            raise ValueError("a list is longer than the data that holds it")
-        if kind == "array":
-            return np.frombuffer(buffer[start:end], wire)
-        if kind == "structs":
-            items = wire.iter_unpack(buffer[start:end])
-            return tuple(items) if width > 4 else tuple([item for (item,) in items])
-        if kind == "string":
-            return str(buffer[start:end], "utf-8")
-        return tuple([self.follow(wire, item) for item in range(start, end, 4)])
-
-
 class _Writer:
     """Builds from the end, as offsets must point forward. A place counts back from the end."""
 
     def __init__(self) -> None:
-        self.chunks: list[bytes] = []
+        self.chunks: list[bytes | memoryview] = []
         self.size = 0
         self.vtables: dict[bytes, int] = {}
         self.tables: dict[int, int] = {}
@@ -126,7 +74,7 @@ class _Writer:
         self.push(_OFFSET.pack(self.size + 4 - place))
         return b"".join(reversed(self.chunks))
 
-    def push(self, data: bytes) -> int:
+    def push(self, data: bytes | memoryview) -> int:
         self.chunks.append(data)
         self.size += len(data)
         return self.size
@@ -168,10 +116,12 @@ class _Writer:
     def child(self, field: _Field, value: Any) -> int:
         kind, wire = field
         count, alignment = len(value), 4
+        data: bytes | memoryview
         if kind == "table":
             return self.table(value)
         if kind == "array":
-            data, alignment = np.asarray(value, wire.base).tobytes(), max(4, wire.alignment)
+            data = np.ascontiguousarray(value, wire.base).reshape(-1).view(np.uint8).data
+            alignment = max(4, wire.alignment)
         elif kind == "structs":
             data = b"".join([wire.pack(*v) if wire.size > 4 else wire.pack(v) for v in value])
         elif kind == "string":

@@ -28,7 +28,7 @@ from slimboost.adapters.catboost.records import (
     Trees,
 )
 from slimboost.arrays import offsets
-from slimboost.errors import ModelError
+from slimboost.errors import ModelError, damaged
 from slimboost.validation import check_limit, expect
 
 _SIGNS = re.compile(rb'"(?:features_info|oblivious_trees|ctr_data)"\s*:')
@@ -111,8 +111,7 @@ def encode(model: Model) -> bytes:
 
 
 def _array(values: Any, dtype: type) -> NDArray[Any]:
-    with np.errstate(over="ignore"):
-        array: NDArray[Any] = np.array(values or (), dtype)
+    array: NDArray[Any] = np.array(values or (), dtype)
     expect(array.ndim == 1, "a list of numbers is something else")
     return array
 
@@ -195,18 +194,20 @@ def _read_float(feature: dict[str, Any]) -> FloatFeature:
 
 
 def _read_key(elements: list[Any], kind: str) -> TableKey:
-    def of(name: str) -> list[Any]:
-        return [element for element in elements if element["combination_element"] == name]
-
-    floats, exact = of("float_feature"), of("cat_feature_exact_value")
-    borders = _array([element["border"] for element in floats], np.float32).tolist()
-    hashes = _signed([element["value"] for element in exact]).tolist()
-    combination = Combination(
-        tuple(int(element["cat_feature_index"]) for element in of("cat_feature_value")),
-        tuple(zip((int(e["float_feature_index"]) for e in floats), borders, strict=True)),
-        tuple(zip((int(e["cat_feature_index"]) for e in exact), hashes, strict=True)),
-    )
-    expect(sum(map(len, combination)) == len(elements), "a CTR combines something unknown")
+    categories, float_splits, one_hot_splits = [], [], []
+    for element in elements:
+        match element["combination_element"]:
+            case "cat_feature_value":
+                categories.append(int(element["cat_feature_index"]))
+            case "float_feature":
+                border = _array([element["border"]], np.float32).item()
+                float_splits.append((int(element["float_feature_index"]), border))
+            case "cat_feature_exact_value":
+                value = _signed([element["value"]]).item()
+                one_hot_splits.append((int(element["cat_feature_index"]), value))
+            case _:
+                raise damaged("a CTR combines something unknown")
+    combination = Combination(tuple(categories), tuple(float_splits), tuple(one_hot_splits))
     return TableKey(combination, CTR_TYPES.index(kind))
 
 
@@ -231,7 +232,7 @@ def _read_table(identifier: str, listed: dict[str, Any]) -> CtrTable:
         1 < stride <= len(cells) and stride == tables.row_width(table) + 1,
         "a CTR table's counts do not match its classes",
     )
-    hashes = np.array(list(map(int, cells[::stride])), np.uint64)
+    hashes = np.fromiter(map(int, cells[::stride]), np.uint64)
     counts = np.array([cells[i::stride] for i in range(1, stride)], np.float64).reshape(
         stride - 1, -1
     )
@@ -243,12 +244,12 @@ def _read_table(identifier: str, listed: dict[str, Any]) -> CtrTable:
     if key.type in MEAN_TYPES:
         rows[:, 0] = counts[0].astype(np.float32).view(np.int32)
     filled = hashes != tables.EMPTY
-    expect(len(np.unique(hashes)) == len(hashes), "a CTR table lists a category twice")
+    expect(np.diff(np.sort(hashes)), "a CTR table lists a category twice")
     return tables.with_entries(table, hashes[filled], rows[filled])
 
 
 def _refuse_fractions(counts: NDArray[Any]) -> None:
-    if (counts % 1).any():
+    if (counts != np.floor(counts)).any():
         raise _inexact("sums that are not whole numbers")
 
 

@@ -111,8 +111,11 @@ def _forest(trees: Trees, column_of: Ints, cut_of: Ints) -> Forest:
     n_hashes = sum(len(feature.hashes) for feature in trees.one_hots)
     one_hot = (splits >= n_floats) & (splits < n_floats + n_hashes)
     cut = cut_of[splits]
-    with np.errstate(all="ignore"):
-        scaled = values * trees.scale
+    if trees.scale != 1:
+        with np.errstate(all="ignore"):
+            values = values * trees.scale
+    if not count.min(initial=0) >= 0:
+        count = np.maximum(count, 0.0)
     return Forest(
         oblivious=oblivious,
         bias=np.array(trees.bias) if len(trees.bias) else np.full(trees.n_outputs, trees.old_bias),
@@ -125,10 +128,10 @@ def _forest(trees: Trees, column_of: Ints, cut_of: Ints) -> Forest:
         left=left,
         right=right,
         gain=np.zeros(len(splits)),
-        set_offset=offsets(one_hot.astype(np.int64)),
+        set_offset=offsets(one_hot),
         set_codes=cut[one_hot] + FIRST_CATEGORY,
-        values=scaled,
-        count=np.maximum(count, 0.0),
+        values=np.require(values, np.float64, "A"),  # most of the file, so not copied
+        count=np.require(count, np.float64, "A"),
         weight=np.zeros(len(values)),
     )
 
@@ -138,8 +141,8 @@ def _links(trees: Trees) -> tuple[Ints, Ints, Ints, Ints, Ints]:
     steps, starts = trees.steps.astype(np.int64), offsets(trees.sizes)
     tree = np.repeat(np.arange(len(trees.sizes)), trees.sizes)
     is_node, has_leaf = np.maximum(*steps.T) > 0, np.minimum(*steps.T) == 0
-    nodes_before = offsets(is_node.astype(np.int64))
-    node_offset, leaf_offset = nodes_before[starts], offsets(has_leaf.astype(np.int64))[starts]
+    nodes_before = offsets(is_node)
+    node_offset, leaf_offset = nodes_before[starts], offsets(has_leaf)[starts]
     leaf, remainder = np.divmod(trees.node_values.astype(np.int64), trees.n_outputs)
     leaf -= leaf_offset[tree]
     inside = (leaf >= 0) & (leaf < np.diff(leaf_offset)[tree]) & (remainder == 0)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import binascii
 import re
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
 from slimboost.adapters.catboost import cbm
 from slimboost.adapters.catboost.checks import check
 from slimboost.adapters.catboost.records import Model, Trees
+from slimboost.adapters.deferred import Deferred
 from slimboost.adapters.parsing import malformed_as_model_error
 from slimboost.ensemble import Ensemble
 
@@ -26,7 +28,7 @@ def is_foreign(ensemble: Ensemble) -> bool:
 
 
 def to_metadata(model: Model) -> dict[str, Any]:
-    """The model without its trees, as a ``.cbm`` file in base 64."""
+    """The model without its trees. As text, it is a ``.cbm`` file in base 64."""
     trees = model.trees
     features = Trees(
         trees.n_outputs,
@@ -36,14 +38,18 @@ def to_metadata(model: Model) -> dict[str, Any]:
         ctrs=trees.ctrs,
     )
     info = {key: value for key, value in model.info.items() if not _STALE.fullmatch(key)}
-    data = cbm.encode(Model(features, info, model.tables), model.encoded_tables)
-    return {"cbm": binascii.b2a_base64(data, newline=False).decode()}
+    return {"cbm": Deferred(replace(model, trees=features, info=info), _encode)}
 
 
 def source_of(ensemble: Ensemble) -> Model:
     """The treeless model in an ensemble's metadata. The same object while it is in use."""
     with malformed_as_model_error():
-        return _decode(ensemble.origin.metadata["cbm"])
+        kept: Deferred[Model] | str = ensemble.origin.metadata["cbm"]
+        return kept.value if isinstance(kept, Deferred) else _decode(kept)
+
+
+def _encode(model: Model) -> str:
+    return binascii.b2a_base64(cbm.encode(model, model.encoded_tables), newline=False).decode()
 
 
 @lru_cache(maxsize=2)

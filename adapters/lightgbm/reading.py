@@ -104,7 +104,7 @@ def _read_sets(
     trees: TreeLines, n_nodes: Ints, categorical: Bools, threshold: Floats
 ) -> tuple[Ints, Ints]:
     """Each node's run of categories, from bit sets in 32-bit words."""
-    n_sets = np.diff(offsets(categorical.view(np.int8))[offsets(n_nodes)])
+    n_sets = np.diff(offsets(categorical)[offsets(n_nodes)])
     stated = trees.numbers("num_cat", np.ones_like(n_nodes), np.int32)
     expect(stated == n_sets, "a tree's num_cat does not match its splits")
     expect(threshold[categorical] == positions_in_runs(n_sets), "a split's category set is unknown")

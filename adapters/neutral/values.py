@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from slimboost.adapters.deferred import Deferred
 from slimboost.errors import ModelError
 
 _DECODERS: dict[str, Callable[[Any], Any]] = {
@@ -43,6 +44,8 @@ def encode(value: Any) -> Any:
             return {str(key): encode(item) for key, item in value.items()}
         case dict():
             return _tagged("dict", [encode(list(pair)) for pair in value.items()])
+        case Deferred():
+            return str(value)
         case Decimal():
             return _tagged("decimal", str(value))
         case bytes():

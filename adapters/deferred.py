@@ -1,0 +1,23 @@
+"""Metadata that is costly to turn into text, and seldom needs to be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Deferred(Generic[T]):
+    """Stands for the string ``to_text(value)``, and becomes it in a JSON file or a pickle."""
+
+    value: T
+    to_text: Callable[[T], str]
+
+    def __str__(self) -> str:
+        return self.to_text(self.value)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return str, (str(self),)
