@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 from itertools import pairwise
 from numbers import Integral, Real
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -27,20 +27,23 @@ class Factor:
     declared: bool = False
 
     @staticmethod
-    def of_objects(cells: Iterable[Any]) -> Factor:
-        seen: dict[tuple[type, Any], int] = {}  # with the type, since 1 == 1.0 == True
+    def of_objects(cells: list[Any]) -> Factor:
+        types = list(map(type, cells))
+        mixed = len(set(types) - {str, NoneType}) > 1  # then types count, since 1 == 1.0 == True
+        keys = list(zip(types, cells, strict=True)) if mixed else cells
         try:
-            positions = [seen.setdefault((type(cell), cell), len(seen)) for cell in cells]
+            seen = dict.fromkeys(keys)
         except TypeError as error:
             raise DataError(f"Each cell must be one number or category: {error}.") from error
-        values = [value for _, value in seen]
-        kept = np.array([-1 if _is_null(value) else k for k, value in enumerate(values)], np.int64)
-        return Factor(kept[np.array(positions, dtype=np.int64)], values)
+        values = [value for _, value in seen] if mixed else list(seen)
+        kept = [-1 if _is_null(value) else k for k, value in enumerate(values)]
+        position = dict(zip(seen, kept, strict=True))
+        return Factor(np.fromiter(map(position.get, keys), np.int64, len(keys)), values)
 
     @staticmethod
     def of_array(cells: NDArray[Any]) -> Factor:
         if cells.dtype.kind == "O":
-            return Factor.of_objects(cells)
+            return Factor.of_objects(cells.tolist())
         values, positions = np.unique(cells, return_inverse=True)
         return Factor(np.where(cells == cells, positions, -1), values.tolist())
 
@@ -85,10 +88,10 @@ def as_numbers(cells: Factor, feature: Feature, title: str) -> Floats:
 def as_label_positions(cells: Factor, labels: tuple[Any, ...], strict: bool, title: str) -> Floats:
     """Each cell's position among the training labels; an unseen one is missing unless strict."""
     position = {label: k for k, label in enumerate(labels)}
-    present, are_strings = cells.present(), {isinstance(label, str) for label in labels}
-    for value in present.values():
-        if value in position:
-            continue
+    present = cells.present()
+    unseen = [value for value in present.values() if value not in position]
+    are_strings = {isinstance(label, str) for label in labels} if unseen else set()
+    for value in unseen:
         if labels and isinstance(value, str) not in are_strings:
             raise DataError(
                 f"Column {title} holds {value!r}, but its categories in training were like "

@@ -77,11 +77,10 @@ class Ensemble:
     def encode(self, table: Table, n_jobs: int | None = None) -> Codes:
         """The bin codes of ``schema.columns`` for these rows."""
         codes = binning.encode(self.schema, table, n_jobs)
-        if len(codes) and any(column.derived is not None for column in self.schema.columns):
+        if len(codes) and self.schema.derived.any():
             from slimboost import adapters
 
-            for column, derived in adapters.derive(self, table, n_jobs).items():
-                codes[:, column] = derived
+            adapters.derive(self, table, codes, n_jobs)
         return codes
 
     def predict(self, X: Any, raw: bool = False, n_jobs: int | None = None) -> Floats:

@@ -14,6 +14,9 @@ from numpy.typing import NDArray
 from slimboost.cells import Factor
 from slimboost.errors import DataError
 
+#: Up to here, Python tells a column's cells apart sooner than the frame's library can be asked.
+_FEW_ROWS = 256
+
 
 class Frame:
     """Any frame that narwhals reads."""
@@ -41,10 +44,13 @@ class Frame:
     def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
         """An array if the column holds numbers and no ``categories`` are wanted, else a factor."""
         series = self._frame.get_column(self.names[position])
-        if series.dtype.is_numeric() or series.dtype == nw.Boolean:
-            exact = not series.null_count() and series.dtype != nw.Decimal
+        dtype = series.dtype
+        if dtype.is_numeric() or dtype == nw.Boolean:
+            exact = not series.null_count() and dtype != nw.Decimal
             cells = (series if exact else series.cast(nw.Float64)).to_numpy()
             return Factor.of_array(cells) if categories else cells
+        if len(series) <= _FEW_ROWS:
+            return Factor.of_objects(series.to_list())
         values = series.drop_nulls().unique().to_list()
         if not values or not all(isinstance(value, str) for value in values):
             return Factor.of_objects(series.to_list())
@@ -57,7 +63,8 @@ class PandasFrame(Frame):
 
     def __init__(self, frame: Any) -> None:
         self._native = frame
-        self.names = [str(name) for name in frame.columns.tolist()]
+        self._labels = frame.columns.tolist()
+        self.names = [str(label) for label in self._labels]
 
     def floats(self, positions: list[int]) -> NDArray[Any] | None:
         dtypes = self._native.dtypes.tolist()
@@ -67,20 +74,27 @@ class PandasFrame(Frame):
         return np.asarray(self._native if whole else self._native.iloc[:, positions])
 
     def category_columns(self) -> set[int]:
-        return {k for k, dtype in enumerate(self._native.dtypes) if dtype.name == "category"}
+        return {k for k, dtype in enumerate(self._native.dtypes.tolist()) if _is_category(dtype)}
 
     def column(self, position: int, categories: bool) -> NDArray[Any] | Factor:
-        series = self._native.iloc[:, position]
-        if series.dtype.name == "category":
-            return Factor(series.array.codes, series.array.categories.tolist(), declared=True)
-        if series.dtype.name == "object":
-            return Factor.of_objects(series.to_numpy())
-        if categories or series.dtype.kind not in "biuf":
+        frame, label = self._native, self._labels[position]
+        by_label = type(label) in (str, int) and frame.columns.is_unique  # a third of the time
+        series = frame[label] if by_label else frame.iloc[:, position]
+        cells, dtype = series.values, series.dtype
+        if _is_category(dtype):
+            return Factor(cells.codes, cells.categories.tolist(), declared=True)
+        if isinstance(dtype, np.dtype) and dtype.kind == "O":
+            return Factor.of_objects(cells.tolist())
+        if categories or dtype.kind not in "biuf":
             positions, values = series.factorize()
             return Factor(positions, values.tolist())
-        if isinstance(series.dtype, np.dtype):
-            return np.asarray(series)
+        if isinstance(dtype, np.dtype):
+            return np.asarray(cells)
         return np.asarray(series.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def _is_category(dtype: Any) -> bool:
+    return not isinstance(dtype, np.dtype) and dtype.name == "category"  # NumPy's names are slow
 
 
 def open_frame(frame: Any) -> Frame:

@@ -54,16 +54,17 @@ def read_table(schema: Schema, X: Any) -> Table:
 
 def batches(schema: Schema, X: Any) -> Iterator[Any]:
     """The rows in parts whose tables are not much larger than the rows themselves."""
-    if not _is_sparse(X) or X.ndim != 2:
+    size = max(256, _CELLS_IN_BATCH // max(1, len(schema.columns)))
+    if not _is_sparse(X) or X.ndim != 2 or X.shape[0] <= size:
         yield X
         return
-    X, size = X.tocsr(), max(256, _CELLS_IN_BATCH // max(1, len(schema.columns)))
-    for start in range(0, max(1, X.shape[0]), size):
+    X = X.tocsr()
+    for start in range(0, X.shape[0], size):
         yield X[start : start + size]
 
 
 def has_text(schema: Schema) -> bool:
-    return any(feature.kind == "text" for feature in schema.features)
+    return schema.has_text
 
 
 def _is_sparse(X: Any) -> bool:
@@ -75,7 +76,7 @@ def _is_one_row(X: Any) -> bool:
 
 
 def _read_array(schema: Schema, X: Any) -> Table:
-    text = has_text(schema)
+    text = schema.has_text
     try:
         array = np.asarray(X)
     except ValueError as error:
@@ -112,17 +113,23 @@ def _read_sparse(schema: Schema, X: Any) -> Table:
     _check_shape(schema, X.shape)
     if X.dtype.kind not in "biuf":
         raise DataError(f"The rows are of type {X.dtype}. Convert them to real numbers.")
-    used = schema.used_features
-    kept = X.tocsr()[:, used]
-    if has_text(schema):
-        dense = dict(zip(used.tolist(), kept.toarray().T, strict=True))
+    used, X = schema.used_features, X.tocsr()
+    if schema.has_text:
+        dense = dict(zip(used.tolist(), X[:, used].toarray().T, strict=True))
         return _gather(
             schema, X.shape[0], lambda f, text: Factor.of_array(dense[f]) if text else dense[f]
         )
-    kept.sum_duplicates()
+    if not X.has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
     absent = np.nan if schema.conventions.absent_is_missing else 0
-    values = np.full(kept.shape, absent, np.promote_types(X.dtype, np.float32))
-    values[np.repeat(np.arange(len(values)), np.diff(kept.indptr)), kept.indices] = kept.data
+    values = np.full((X.shape[0], len(used)), absent, np.promote_types(X.dtype, np.float32))
+    place = np.full(X.shape[1], -1, np.int32)
+    place[used] = np.arange(len(used))
+    column = place[X.indices]
+    kept = np.flatnonzero(column >= 0)
+    row = np.arange(len(values)).repeat(np.diff(kept.searchsorted(X.indptr)))
+    values[row, column[kept]] = X.data[kept]
     return Table(values, used)
 
 

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from slimboost.arrays import Floats, Ints
+from slimboost.arrays import Bools, Floats, Ints
 
 MISSING = 0  #: the code of a missing value, in every column
 OTHER = 1  #: the code of a category that no split names
@@ -91,7 +92,16 @@ class Schema:
     columns: tuple[Column, ...]
     conventions: Conventions = Conventions()
 
-    @property
+    @cached_property
+    def derived(self) -> Bools:
+        """Whether each column is derived."""
+        return np.array([column.derived is not None for column in self.columns], dtype=bool)
+
+    @cached_property
+    def has_text(self) -> bool:
+        return any(feature.kind == "text" for feature in self.features)
+
+    @cached_property
     def n_codes(self) -> Ints:
         """The number of codes in each column."""
         return np.array([column.n_codes for column in self.columns], dtype=np.int32)
@@ -101,7 +111,7 @@ class Schema:
         """The narrowest type that holds every code."""
         return np.uint8 if self.n_codes.max(initial=0) <= 256 else np.uint16
 
-    @property
+    @cached_property
     def used_features(self) -> Ints:
         """The features that some column depends on, in order."""
         used = {feature for column in self.columns for feature in column.features}

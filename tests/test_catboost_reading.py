@@ -257,12 +257,16 @@ def test_unfitted_and_single_class_models_are_refused():
 def test_derived_columns_of_a_reduced_schema():
     ensemble = adapters.load(combining())
     table = ensemble.table(awkward(combining()))
-    full = adapter.derive(ensemble, table)
-    chosen = list(full)[::-3]
+    chosen = np.flatnonzero(ensemble.schema.derived)[::-3]
     columns = [replace(c := ensemble.schema.columns[i], cuts=c.cuts[1:]) for i in chosen]
     reduced = replace(ensemble, schema=replace(ensemble.schema, columns=tuple(columns)))
-    for place, codes in adapter.derive(reduced, table, n_jobs=1).items():
-        assert_array_equal(codes, np.maximum(full[chosen[place]] - 1, 1))
+    expected = np.maximum(ensemble.encode(table)[:, chosen] - 1, 1)
+    assert_array_equal(reduced.encode(table, n_jobs=1), expected)
+
+
+def test_a_few_rows_score_as_they_do_among_many():
+    ensemble, rows = adapters.load(combining()), awkward(combining())
+    assert_array_equal(ensemble.predict(rows[:30]), ensemble.predict(rows)[:30])
 
 
 def test_a_pickle_holds_all_that_catboost_needs():

@@ -92,6 +92,7 @@ def test_every_form_of_a_frame_predicts_as_the_library_does(mixed, frame, form):
     model, _, expected = mixed
     X = FORMS[form](frame)
     assert_close(model.predict(X), expected)
+    assert_close(model.predict(FORMS[form](frame[:100])), expected[:100])
     assert_close(model.tree_outputs(X).sum(axis=1) + model.forest.bias, expected)
 
 
@@ -200,6 +201,12 @@ def test_only_used_columns_of_a_sparse_matrix_become_dense():
     X = sparse.coo_array(([1.0, 2.0, 5.0], ([0, 0, 1], [7, 7, 8])), shape=(2, 10**5))
     table = inputs.read_table(schema, X)
     assert (table.values.tolist(), table.features.tolist()) == ([[3], [0]], [7])
+
+
+def test_a_sparse_matrix_with_repeated_entries_is_summed_and_left_as_it_was():
+    X = sparse.csr_array(([1.0, 4.0, 2.0], [1, 0, 1], [0, 3, 3]), shape=(2, 2))
+    table = inputs.read_table(schema_of(Feature(), Feature()), X)
+    assert (table.values.tolist(), X.data.tolist()) == ([[4, 3], [0, 0]], [1, 4, 2])
 
 
 def test_text_is_sorted_and_an_integer_equals_its_digits():

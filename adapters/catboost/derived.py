@@ -5,21 +5,22 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
-from numpy.typing import NDArray
 
 from slimboost import threads
+from slimboost._probing import add_terms
 from slimboost.adapters.catboost import cbm, stock
 from slimboost.adapters.catboost.reader import derived_features, features_of
 from slimboost.adapters.catboost.records import Model
 from slimboost.adapters.catboost.source import source_of
 from slimboost.adapters.catboost.writer import own_splits, with_trees
 from slimboost.adapters.parsing import malformed_as_model_error
-from slimboost.arrays import Codes, offsets
+from slimboost.arrays import Codes, Ints, offsets
 from slimboost.ensemble import Ensemble
 from slimboost.forest import Forest
-from slimboost.schema import FIRST_CATEGORY, OTHER, Column, Feature, Table
+from slimboost.schema import FIRST_CATEGORY, OTHER, Column, Feature, Schema, Table
 from slimboost.validation import expect
 
 _DEPTH = 8  # so that a leaf index is a byte
@@ -28,44 +29,53 @@ _BLOCK = 2**23
 
 
 class _Probe(NamedTuple):
-    """Trees that test every cut of every column once."""
+    """Trees that test every cut of every derived column once."""
 
     model: Any
     features: tuple[Feature, ...]
-    #: For each column: its trees, each with what a leaf index adds to the column's code.
-    terms: list[list[tuple[int, NDArray[Any]]]]
+    #: A term is a tree, a column, and what each leaf index adds to that column's code.
+    tree: Ints
+    column: Ints
+    addend: Codes
 
 
-def derive(ensemble: Ensemble, table: Table, n_jobs: int | None = None) -> dict[int, Codes]:
-    """The codes of each derived column, by its index."""
-    columns = {i: c for i, c in enumerate(ensemble.schema.columns) if c.derived is not None}
-    n_rows, n_threads = len(table.values), threads.resolve(n_jobs)
-    codes = np.full((len(columns), n_rows), OTHER, ensemble.schema.code_dtype)
-    if n_rows and any(len(column.cuts) for column in columns.values()):
+#: For each schema in use, the metadata that its probe was made from, and the probe.
+_probes: WeakKeyDictionary[Schema, tuple[object, _Probe | None]] = WeakKeyDictionary()
+
+
+def derive(ensemble: Ensemble, table: Table, codes: Codes, n_jobs: int | None = None) -> None:
+    """Raise the codes of each derived column from ``OTHER``, where they start."""
+    with stock.library():
+        if (probe := _probe_for(ensemble)) is None:
+            return
+        n_threads, step = threads.resolve(n_jobs), max(_BLOCK // probe.model.tree_count_, 1024)
+        for start in range(0, len(codes), step):
+            rows = slice(start, start + step)
+            pool = stock.pool(probe.features, replace(table, values=table.values[rows]), n_threads)
+            leaves = probe.model.calc_leaf_indexes(pool, thread_count=n_threads)
+            add_terms(leaves, probe.tree, probe.column, probe.addend, codes[rows])
+
+
+def _probe_for(ensemble: Ensemble) -> _Probe | None:
+    schema, metadata = ensemble.schema, ensemble.origin.metadata
+    if schema not in _probes or _probes[schema][0] is not metadata:
         key = tuple(
-            (c.features, c.cuts.tobytes(), c.categorical, c.derived) for c in columns.values()
+            (index, c.features, c.cuts.tobytes(), c.categorical, c.derived)
+            for index, c in enumerate(schema.columns)
+            if c.derived is not None
         )
-        with stock.library():
-            probe = _probe(source_of(ensemble), key)
-            step = max(_BLOCK // probe.model.tree_count_, 1024)
-            for start in range(0, n_rows, step):
-                rows = replace(table, values=table.values[start : start + step])
-                pool = stock.pool(probe.features, rows, n_threads)
-                leaves = probe.model.calc_leaf_indexes(pool, thread_count=n_threads)
-                by_tree = np.ascontiguousarray(leaves.astype(np.uint8).T)
-                for out, terms in zip(codes[:, start : start + step], probe.terms, strict=True):
-                    for tree, addend in terms:
-                        out += addend.take(by_tree[tree])
-    return dict(zip(columns, codes, strict=True))
+        has_cuts = any(cuts for _, _, cuts, *_ in key)
+        _probes[schema] = metadata, _probe(source_of(ensemble), key) if has_cuts else None
+    return _probes[schema][1]
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=4)  # for copies of a schema, such as a worker gets with every task
 def _probe(source: Model, key: tuple[Any, ...]) -> _Probe:
     columns = tuple(
         Column(features, np.frombuffer(cuts), categorical, derived=name)
-        for features, cuts, categorical, name in key
+        for _, features, cuts, categorical, name in key
     )
-    forest, bits = _every_split(columns), np.arange(2**_DEPTH)[:, None] >> np.arange(_DEPTH) & 1
+    forest = _every_split(columns)
     with malformed_as_model_error():
         inputs = derived_features(source.trees)
         expect(
@@ -78,21 +88,15 @@ def _probe(source: Model, key: tuple[Any, ...]) -> _Probe:
     with stock.library() as catboost:
         model = stock.load_stream(catboost.CatBoost(), cbm.encode(Model(trees, {}, tables)))
 
-    terms, first = [], 0
-    for column in columns:
-        cut = np.arange(len(column.cuts))
-        tree, level = np.divmod(first + cut, _DEPTH)
-        # A numeric code counts the borders passed; a category's code is that of its one match.
-        worth = cut + FIRST_CATEGORY - OTHER if column.categorical else np.ones_like(cut)
-        dtype = np.min_scalar_type(column.n_codes - 1)
-        terms.append(
-            [
-                (t, (bits[:, level[tree == t]] @ worth[tree == t]).astype(dtype))
-                for t in np.unique(tree).tolist()
-            ]
-        )
-        first += len(cut)
-    return _Probe(model, features_of(source.trees), terms)
+    # A numeric code counts the borders passed; a category's code is that of its one match.
+    worth = np.ones(len(forest.column), np.uint16)
+    worth[forest.bin == 0] = forest.set_codes - OTHER
+    tree, level = np.divmod(np.arange(len(worth)), _DEPTH)
+    first = np.flatnonzero((level == 0) | (np.diff(forest.column, prepend=0) > 0))
+    passed = (np.arange(2**_DEPTH) >> level[:, None] & 1).astype(np.uint16)
+    addend = np.add.reduceat(passed * worth[:, None], first, dtype=np.uint16)
+    place = np.array([index for index, *_ in key])[forest.column[first]]
+    return _Probe(model, features_of(source.trees), tree[first], place, addend)
 
 
 def _every_split(columns: tuple[Column, ...]) -> Forest:

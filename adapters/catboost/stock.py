@@ -6,6 +6,7 @@ import io
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,12 @@ import numpy as np
 
 from slimboost.adapters.catboost import cbm
 from slimboost.adapters.require import require
+from slimboost.arrays import Reals
 from slimboost.errors import ModelError
 from slimboost.schema import Feature, Table
+
+#: Up to here, a Pool is made sooner from Python's objects than from a data frame.
+_FEW_ROWS = 256
 
 
 @contextmanager
@@ -47,27 +52,29 @@ def load_stream(model: Any, data: bytes) -> Any:
 
 def pool(features: Sequence[Feature], table: Table, n_threads: int) -> Any:
     """The rows as a Pool with every feature; those that the table leaves out are constant."""
-    catboost, pandas = require("catboost"), require("pandas")
-    n_rows = len(table.values)
+    values = np.zeros((len(table.values), len(features)), np.float32, order="F")
     with np.errstate(over="ignore"):
-        if all(feature.kind != "text" for feature in features):
-            values = np.zeros((n_rows, len(features)), np.float32)
-            values[:, table.features] = table.values
-            return catboost.Pool(values, thread_count=n_threads)
-        given = dict(zip(table.features.tolist(), table.values.T.astype(np.float32), strict=True))
-    zeros, columns = np.zeros(n_rows, np.float32), {}
-    for index, feature in enumerate(features):
-        cells = given.get(index, zeros)
-        if feature.kind == "text":
-            # CatBoost hashes every category that a column declares, so declare only those in use.
-            codes, present = pandas.factorize(cells)
-            strings = table.strings[index] if index in given else [""]
-            names, distinct = pandas.factorize(np.array([strings[int(i)] for i in present], object))
-            cells = pandas.Categorical.from_codes(names[codes], distinct)
-        columns[index] = cells
-    return catboost.Pool(
-        pandas.DataFrame(columns, copy=False),
-        cat_features=[index for index, feature in enumerate(features) if feature.kind == "text"],
-        feature_names=[feature.name or "" for feature in features],
-        thread_count=n_threads,
-    )
+        values[:, table.features] = table.values
+    new_pool = partial(require("catboost").Pool, thread_count=n_threads)
+    texts = {k: table.strings.get(k, [""]) for k, f in enumerate(features) if f.kind == "text"}
+    if not texts:
+        return new_pool(values)
+    rows = (_objects if len(values) <= _FEW_ROWS else _frame)(values, texts)
+    return new_pool(rows, cat_features=list(texts), feature_names=[f.name or "" for f in features])
+
+
+def _objects(values: Reals, texts: dict[int, list[str]]) -> Any:
+    cells = values.astype(object)
+    for index, strings in texts.items():
+        cells[:, index] = [strings[int(position)] for position in cells[:, index]]
+    return cells
+
+
+def _frame(values: Reals, texts: dict[int, list[str]]) -> Any:
+    pandas, columns = require("pandas"), dict(enumerate(values.T))
+    for index, strings in texts.items():
+        # CatBoost hashes every category that a column declares, so declare only those in use.
+        codes, present = pandas.factorize(columns[index])
+        names, distinct = pandas.factorize(np.array([strings[int(i)] for i in present], object))
+        columns[index] = pandas.Categorical.from_codes(names[codes], distinct)
+    return pandas.DataFrame(columns, copy=False)
