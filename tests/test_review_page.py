@@ -4,7 +4,7 @@ import base64
 import re
 import sys
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from html.parser import HTMLParser
 from xml.etree import ElementTree
 
@@ -20,9 +20,10 @@ from sklearn.calibration import calibration_curve
 from visual_cases import CAT, SMALL, case
 
 import slimboost
+from slimboost.adapters import latency
 from slimboost.adapters.latency import stock_calls
 from slimboost.cli import main
-from slimboost.page import calibration
+from slimboost.page import calibration, importance
 from slimboost.tasks import Task
 
 SECTIONS = ["figures", "frontier", "calibration", "decisions", "segments", "rows", "importance"]
@@ -255,3 +256,23 @@ def test_a_missing_library_is_named_before_any_work(package, tmp_path, monkeypat
     assert run.exit_code
     assert "pip install matplotlib jinja2" in run.output
     assert {path.name for path in tmp_path.iterdir()} == {"model.txt", "rows.csv"}
+
+
+def test_importance_is_the_same_from_only_the_trees_that_test_a_feature(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(500, 12))
+    settings = {"num_leaves": 3, "verbose": -1, "num_threads": 1}
+    model = lightgbm.train(settings, lightgbm.Dataset(X, X.sum(axis=1)), 60)
+    evidence = slimboost.compress(model, X, max_trees=4, method="l2", n_jobs=1)._evidence
+    distances = []
+    for share in (0, 1):
+        monkeypatch.setattr(importance, "_FEW_TREES", share)
+        distances.append(importance._distances(evidence))
+    assert distances[0][:, 0].all()
+    np.testing.assert_allclose(*distances, rtol=1e-9)
+
+
+def test_a_slow_call_is_timed_once_and_a_quick_one_often(monkeypatch):
+    monkeypatch.setattr(latency, "timeit", lambda call, number: call())
+    slow, quick = [5.0, 9.0], [0.1] + [0.001] * 999
+    assert latency.median_seconds([partial(slow.pop, 0), partial(quick.pop, 0)]) == [5.0, 0.001]
+    assert slow == [9.0]

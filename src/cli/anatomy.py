@@ -98,7 +98,8 @@ def _bytes_by_part(ensemble: Ensemble) -> dict[str, int]:
         return len(adapters.serialise(replace(ensemble, forest=forest)))
 
     whole = size(ensemble.forest)
-    numeric = min(size(_without_categories(ensemble)), whole)
+    plain = _without_categories(ensemble)
+    numeric = whole if plain is ensemble.forest else min(size(plain), whole)
     empty = min(size(ensemble.forest.take([])), numeric)
     parts = {
         "trees": numeric - empty,
@@ -115,7 +116,7 @@ def _without_categories(ensemble: Ensemble) -> Forest:
     plain = np.array([not c.categorical and c.derived is None for c in columns], bool)[
         forest.column
     ]
-    if not plain.any():
+    if plain.all() or not plain.any():
         return forest
     node = np.where(plain, np.arange(len(plain)), plain.argmax())
     return replace(

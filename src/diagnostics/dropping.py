@@ -17,7 +17,7 @@ from slimboost.forest import Forest
 from slimboost.tasks import Task
 
 #: The most leaf indexes held at once, whatever the number of trees.
-_MAX_LEAF_INDEXES = 2**26
+_MAX_LEAF_INDEXES = 2**24
 
 
 def drop_first(model: Any, X: Any, y: Any = None, *, n_jobs: int | None = None) -> Curve:

@@ -13,12 +13,15 @@ import numpy as np
 
 from slimboost.arrays import Codes, Floats
 from slimboost.evaluate import predict_raw
+from slimboost.forest import Forest
 from slimboost.page.features import Features
 
 if TYPE_CHECKING:
     from slimboost.result import Evidence
 
 _N_ROWS = 4000
+#: Under this share, the trees that test a feature are run apart from the rest.
+_FEW_TREES = 0.25
 
 
 @dataclass(frozen=True)
@@ -58,24 +61,48 @@ def _distances(evidence: Evidence) -> Floats:
         for feature in column.features:
             columns.setdefault(feature, []).append(k)
 
-    def scores(codes: Codes) -> list[Floats]:
-        forests = original.forest, evidence.small.forest
-        return [predict_raw(forest, codes, judge.n_jobs) + rows.offset for forest in forests]
-
     def shuffled(feature: int) -> Codes:
+        """The codes of the feature's columns."""
         own = columns[feature]
         if any(len(original.schema.columns[k].features) > 1 for k in own):
             values, k = table.values.copy(), np.searchsorted(table.features, feature)
             values[:, k] = values[shuffle, k]  # combinations must be worked out anew
-            return original.encode(replace(table, values=values), judge.n_jobs)
-        codes = rows.codes.copy()
-        codes[:, own] = codes[:, own][shuffle]
-        return codes
+            return original.encode(replace(table, values=values), judge.n_jobs)[:, own]
+        return rows.codes[:, own][shuffle]
 
-    def distance(base: Floats, moved: Floats) -> float:
-        divergence = judge.loss.divergence(base, base + rows.centred(moved - base))
+    def distance(model: _Scorer, own: list[int], codes: Codes) -> float:
+        base = model.raw + rows.offset
+        divergence = judge.loss.divergence(base, base + rows.centred(model.change(own, codes)))
         return float(np.sqrt(max(np.average(divergence, weights=rows.weight), 0)))
 
-    bases = scores(rows.codes)
-    found = [list(map(distance, bases, scores(shuffled(feature)))) for feature in sorted(columns)]
+    models = [_Scorer(m.forest, rows.codes, judge.n_jobs) for m in (original, evidence.small)]
+    found = []
+    for feature in sorted(columns):
+        codes = shuffled(feature)
+        found.append([distance(model, columns[feature], codes) for model in models])
     return np.reshape(found, (-1, 2))
+
+
+class _Scorer:
+    """A forest's scores on some rows, and how they move with other codes in a few columns."""
+
+    def __init__(self, forest: Forest, codes: Codes, n_jobs: int | None) -> None:
+        self._forest, self._tree_of_node = forest, forest.tree_of_node
+        self._codes, self._n_jobs = codes.copy(), n_jobs
+        self.raw = self._scores(forest)
+
+    def change(self, columns: list[int], codes: Codes) -> Floats:
+        forest, before = self._forest, self.raw
+        trees = np.unique(self._tree_of_node[np.isin(forest.column, columns)])
+        if not len(trees):
+            return np.zeros_like(before)
+        if len(trees) < _FEW_TREES * forest.n_trees:
+            forest = forest.take(trees)
+            before = self._scores(forest)
+        kept, self._codes[:, columns] = self._codes[:, columns], codes
+        after = self._scores(forest)
+        self._codes[:, columns] = kept
+        return after - before
+
+    def _scores(self, forest: Forest) -> Floats:
+        return predict_raw(forest, self._codes, self._n_jobs)
