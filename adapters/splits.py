@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost._distinct import rank_in_groups
+from slimboost.adapters.parsing import as_type
 from slimboost.arrays import Bools, Floats, Ints, offsets
 from slimboost.forest import Forest
 from slimboost.schema import FIRST_CATEGORY, Column, Schema
@@ -41,9 +42,8 @@ class Splits:
         place[used] = np.arange(len(used))
         column, numeric = place.take(key), ~self.categorical
         bins, thresholds = rank_in_groups(column, offsets(numeric), self.threshold[numeric], 1)
-        set_codes, categories = rank_in_groups(
-            column, self.set_offset, self.categories.astype(np.int32, copy=False), FIRST_CATEGORY
-        )
+        members = as_type(self.categories, np.int32, "category set")
+        set_codes, categories = rank_in_groups(column, self.set_offset, members, FIRST_CATEGORY)
         cuts = [_by_column(*pairs, len(used)) for pairs in (thresholds, categories)]
         columns = tuple(
             Column((feature,), cuts[way == 2][k], way == 2, way == 1)

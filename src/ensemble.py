@@ -27,7 +27,7 @@ class Origin:
     library: str = "json"
     #: The suffix of the file format that it was read from, such as ``.ubj``; None for an object.
     suffix: str | None = None
-    #: The adapter's own notes, as plain JSON values: headers, parameters, encoders, tables.
+    #: The adapter's own notes, as JSON values or `Deferred` text: headers, parameters, tables.
     metadata: dict[str, Any] = field(default_factory=dict)
     #: A private copy of the estimator that held the model, if there was one.
     wrapper: Any = None

@@ -83,8 +83,8 @@ class PandasFrame(Frame):
         cells, dtype = series.values, series.dtype
         if _is_category(dtype):
             return Factor(cells.codes, cells.categories.tolist(), declared=True)
-        if isinstance(dtype, np.dtype) and dtype.kind == "O":
-            return Factor.of_objects(cells.tolist())
+        if dtype.kind == "O" and (isinstance(dtype, np.dtype) or len(cells) <= _FEW_ROWS):
+            return Factor.of_objects(np.asarray(cells, object).tolist())
         if categories or dtype.kind not in "biuf":
             positions, values = series.factorize()
             return Factor(positions, values.tolist())
