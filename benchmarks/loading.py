@@ -1,30 +1,56 @@
-"""The time to load the original's file, and to save it checked, over the stock library's."""
+"""The time to load the original's file, and to save it checked, over the stock library's.
+
+Loading an object is set against the library's own way to copy one, a round trip through pickle.
+"""
 
 from functools import partial
 from pathlib import Path
+from pickle import dumps, loads
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import pandas as pd
 
 from .cell import Cell
+from .libraries import LIBRARIES
 from .options import Options, Row
 from .stopwatch import medians
 from .tables import geometric_mean
 
-CASES = ("load", "save")
+CASES = ("load", "save", "load-json", "save-json", "load-object")
 
 
-def run(cell: Cell, case: str, options: Options) -> Row:
+def stock_load(path: Path) -> Any:
+    """The model in a file that is named after its library."""
+    if path.name == "catboost.json":
+        import catboost
+
+        return catboost.CatBoost().load_model(str(path), "json")
+    return LIBRARIES[path.stem].load(path)
+
+
+def stock_save(model: Any, path: Path) -> None:
+    options = {"format": "json"} if path.name == "catboost.json" else {}
+    model.save_model(str(path), **options)
+
+
+def run(cell: Cell, case: str, options: Options) -> Row | None:
     import slimboost
 
-    path, ensemble, model = cell.model_path, slimboost.load(cell.model_path), cell.model
+    action, _, form = case.partition("-")
+    if form == "json" and cell.library == "lightgbm":
+        return None
     with TemporaryDirectory() as folder:
-        calls = [partial(load, path) for load in (slimboost.load, cell.stock.load)]
-        if case == "save":
-            copy = str(Path(folder, path.name))
-            calls = [partial(save, copy) for save in (ensemble.save, model.save_model)]
+        path = Path(folder, cell.library + (".json" if form == "json" else cell.stock.suffix))
+        stock_save(cell.model, path)
+        megabytes, ensemble = path.stat().st_size / 1e6, slimboost.load(path)
+        if action == "save":
+            calls = [partial(ensemble.save, path), partial(stock_save, cell.model, path)]
+        elif form == "object":
+            calls = [partial(slimboost.load, cell.model), lambda: loads(dumps(cell.model))]
+        else:
+            calls = [partial(load, path) for load in (slimboost.load, stock_load)]
         ours, stock = medians(calls, options.repeats)
-    megabytes = path.stat().st_size / 1e6
     return {"MB": megabytes, "ms": 1e3 * ours, "stock_ms": 1e3 * stock, "over_stock": ours / stock}
 
 
