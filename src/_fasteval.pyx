@@ -50,6 +50,7 @@ cdef extern from "_fasteval.h" nogil:
         int32_t root, first_leaf, n_leaves, output, first_part, n_parts
     ctypedef struct Plan:
         Tree *trees
+        Tree *by_output
         Node *nodes
         Part *parts
         Step *steps
@@ -384,6 +385,11 @@ cdef class Program:
         for t in range(plan.n_trees):
             plan.trees[t] = Tree(0, leaves[t], leaves[t + 1] - leaves[t], output[t], 0, 0)
             compiler.add_tree(plan.trees + t, nodes[t], nodes[t + 1])
+        plan.by_output = <Tree *>room(arrays, plan.n_trees * sizeof(Tree))
+        cdef const int64_t *tree = <int64_t *>hold(
+            arrays, np.argsort(forest.output, kind="stable"), np.int64)
+        for t in range(plan.n_trees):
+            plan.by_output[t] = plan.trees[tree[t]]
 
         if not plan.oblivious:
             compiler.renumber_leaves()

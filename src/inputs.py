@@ -63,10 +63,6 @@ def batches(schema: Schema, X: Any) -> Iterator[Any]:
         yield X[start : start + size]
 
 
-def has_text(schema: Schema) -> bool:
-    return schema.has_text
-
-
 def _is_sparse(X: Any) -> bool:
     return hasattr(type(X), "tocsr")  # spares everyone else the import of scipy.sparse
 

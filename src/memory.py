@@ -97,7 +97,7 @@ def _scarcity(problem: Problem, n_held: int) -> float:
     """0 with enough rows or all that the teacher had, and 1 with an eighth of both."""
     last, scores = problem.teacher.take([problem.teacher.n_trees - 1]), problem.train.teacher
     # XGBoost records no counts, but its leaves' summed Hessians tell them roughly.
-    curvature = np.clip(problem.loss.divergence_derivatives(scores, scores)[1].mean(), 1e-30, 1)
+    curvature = np.clip(problem.loss.curvature(scores).mean(), 1e-30, 1)
     trained_on, n_rows = last.count.sum() or last.weight.sum() / curvature or math.inf, len(scores)
     lacking = min(_ENOUGH_ROWS / n_rows, trained_on / (n_rows + n_held))
     return min(max(math.log(lacking, 8), 0), 1)

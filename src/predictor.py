@@ -36,7 +36,7 @@ class Predictor:
         self._cost = evaluate.row_cost(forest) + binning.VALUE_COST * len(schema.columns)
         #: Whether a tree tests a derived column, so that ``scores`` cannot serve.
         self.needs_library = bool((self._source < 0).any())
-        direct = takes_arrays and not self.needs_library and not inputs.has_text(schema)
+        direct = takes_arrays and not self.needs_library and not schema.has_text
         most_rows = threads.rows_for_one_thread(self._cost) if direct else -1
         self.shortcut = Shortcut(
             self._program, self._binner, self._source, len(schema.features), most_rows

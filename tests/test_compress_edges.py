@@ -93,8 +93,9 @@ def test_without_labels_a_regressor_needs_a_limit():
     ("library", "method"),
     [*((name, "rebuild") for name in SUFFIXES), ("catboost", "refit"), ("lightgbm", "l1+l2")],
 )
-def test_threads_do_not_change_the_model(library, method):
-    rows, y = sample("binary", "categories", 3000)
+@pytest.mark.parametrize("task", ["binary", "class"])
+def test_threads_do_not_change_the_model(library, method, task):
+    rows, y = sample(task, "categories", 3000)
     model = fit(library, rows, y, "Classifier")
     results = [compress(model, rows, y, max_trees=16, method=method, n_jobs=n) for n in (1, 2, 5)]
     assert len({adapters.serialise(result.ensemble) for result in results}) == 1
@@ -251,7 +252,9 @@ def test_the_scale_of_the_weights_changes_nothing(exponent):
 def test_rows_times_trees_are_bounded(method, monkeypatch):
     seen, see = [], student.Student.see
     monkeypatch.setattr(student, "_MAX_CELLS", 4 * 10_000)
-    monkeypatch.setattr(student.Student, "see", lambda s, r: (seen.append(len(r)), see(s, r)))
+    monkeypatch.setattr(
+        student.Student, "see", lambda s, r, *aim: (seen.append(len(r)), see(s, r, *aim))
+    )
     rows, y = sample("real", "numbers", 15_000)
     model = fit("lightgbm", rows, y, n_estimators=8)
     compress(model, rows, eval_set=sample(seed=1), max_trees=4, method=method)

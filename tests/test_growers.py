@@ -9,7 +9,7 @@ from slimboost.evaluate import leaf_indexes
 from slimboost.objective import Constraints
 from slimboost.rules import Rules
 from slimboost.schema import Column, Feature, Schema
-from slimboost.training._grow import ObliviousGrower, OrdinaryGrower
+from slimboost.training._grow import ObliviousGrower, OrdinaryGrower, realign
 from slimboost.training.pruning import prune, ranked_splits
 from slimboost.training.vocabulary import CATEGORY_SET, NUMERIC, Vocabulary
 
@@ -49,9 +49,13 @@ class Case:
         effects = [self.rng.normal(size=(302, self.width))[column] for column in self.codes.T]
         self.residual = (sum(effects) + effects[0] * effects[1]).astype(np.float32)
 
+    def by_column(self):
+        return self.codes.T.astype(np.uint16, order="C")
+
     def grower(self):
-        given = self.codes, self.vocabulary, self.width
+        given = self.vocabulary, self.width
         grower = ObliviousGrower(*given, 4) if self.oblivious else OrdinaryGrower(*given, 16, 4)
+        grower.use(self.codes, self.by_column())
         grower.load(self.residual, self.weight, 0)
         return grower
 
@@ -167,25 +171,37 @@ def test_no_split_goes_against_a_monotone_direction(sign):
 
 @pytest.mark.parametrize(("kind", "width", "groups"), [*EXACT, ("mixed", 3, ())])
 @pytest.mark.parametrize("seed", range(3))
-def test_realigning_lowers_the_error_and_finds_the_best_root(kind, width, groups, seed):
+def test_realigning_lowers_the_error_and_keeps_the_columns(kind, width, groups, seed):
     case = Case(kind, False, width, groups, seed)
-    for n_leaves in (2, 12):
+    for n_leaves in (8, 12):
         tree, leaf = case.grow(n_leaves)
         values = case.fitted(leaf)[0].astype(np.float32)
         case.draw_residual()
-        errors = [case.error(leaf, values)]
+        errors, columns = [case.error(leaf, values)], tree.column.copy()
         for _ in range(3):
-            tree = case.grower().realign(tree, leaf, values, case.residual, case.weight)
+            given = case.by_column(), case.residual, case.weight
+            tree = realign(case.vocabulary, tree, values, leaf, *given)
             errors.append(case.error(leaf, values))
             assert np.array_equal(leaf, case.evaluated(tree))
-            for used in branches(tree).values():
-                assert not groups or any(set(used) <= set(group) for group in groups)
-        assert (np.diff(errors) <= 1e-6 * errors[0]).all()
-        if n_leaves == 2:
-            best = min(case.error(right ^ k, values) for right in case.splits() for k in (0, 1))
-            assert errors[1] == pytest.approx(best, rel=1e-5)
-        else:
-            assert errors[1] < errors[0]
+            assert np.array_equal(tree.column, columns)
+        assert (np.diff(errors) <= 1e-6 * errors[0]).all() and errors[1] < errors[0]
+
+
+@pytest.mark.parametrize("kind", ["numbers", "one category", "sets"])
+@pytest.mark.parametrize("seed", range(6))
+def test_realigning_finds_a_split_that_moved_a_little(kind, seed):
+    case = Case(kind, seed=seed)
+    tree, leaf = case.grow(2)
+    values = np.array([[-1], [1]], np.float32)
+    codes, first = case.codes[:, tree.column[0]], leaf.copy()
+    # Every split of that column which moves at most two codes.
+    for right in case.splits():
+        moved = np.unique(codes[right != first])
+        if len(moved) <= 2 and np.array_equal(np.isin(codes, moved), right != first):
+            leaf, wanted = first.copy(), right.astype(int)
+            given = case.by_column(), values[wanted], case.weight
+            found = realign(case.vocabulary, tree, values, leaf, *given)
+            assert np.array_equal(leaf, wanted) and np.array_equal(case.evaluated(found), wanted)
 
 
 @both_shapes

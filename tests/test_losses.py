@@ -128,6 +128,18 @@ def test_a_newton_step_on_the_divergence_lands_on_the_teacher(name):
 
 
 @every_case
+def test_shortcuts_agree_with_the_divergence(name):
+    loss, _, raw, teacher = case(name)
+    gradient, curvature = loss.divergence_derivatives(teacher, raw)
+    own = loss.divergence_derivatives(raw, raw)[1]
+    np.testing.assert_allclose(loss.curvature(raw), own)
+    np.testing.assert_allclose(
+        loss.steady_derivatives(teacher, raw), (gradient, np.maximum(curvature, own))
+    )
+    assert not loss.quadratic or np.ptp([curvature, own]) == 0
+
+
+@every_case
 def test_constants_are_the_best(name):
     loss, y, raw, teacher = case(name)
     assert_least(lambda c: loss.value(y, np.tile(c, (N, 1))), loss.best_constant(y, WEIGHT))

@@ -16,6 +16,7 @@ from scipy.special import expit
 
 import slimboost
 from slimboost.evaluate import leaf_indexes, predict_raw
+from slimboost.methods import lessons
 from slimboost.methods import student as student_module
 from slimboost.methods.base import Size
 from slimboost.methods.mixing import Mixer
@@ -45,9 +46,8 @@ def test_backfitting_solves_least_squares(library, monkeypatch):
     problem = problem_for(library)
     start, rng = problem.teacher.take([0, 30, 60]), np.random.default_rng(0)
     train = replace(problem.train, weight=rng.uniform(0.2, 5, len(problem.train)))
-    student = Student(problem, start, train, monotone=False)
-    gap = train.teacher - predict_raw(start, train.codes, 1)
-    student.aim(gap, np.ones_like(gap), ridge=1e-9)
+    monkeypatch.setattr(lessons, "_CERTAIN", 0)
+    student = Student(problem, start, train, ridge=1e-9, monotone=False)
     student.backfit(300)
     design = np.hstack([np.eye(8)[leaf] for leaf in leaf_indexes(start, train.codes, 1)])
     root = np.sqrt(train.weight)[:, None]

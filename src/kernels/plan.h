@@ -70,6 +70,7 @@ typedef struct { uint8_t plane[ABREAST], test[ABREAST], advance[ABREAST], jump[A
 /* The kernels number each tree's leaves from left to right, unless it is oblivious or walked. */
 typedef struct {
     Tree *trees;
+    Tree *by_output;              /* the same, in their order within each output */
     Node *nodes;
     Part *parts;
     Step *steps;

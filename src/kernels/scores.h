@@ -109,7 +109,7 @@ FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdif
             sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0;
 
     int waiting = 0, in_narrow = 0;  /* the latest trees, all of one output, wait to be added */
-    for (const Tree *tree = plan->trees, *end = tree + plan->n_trees; tree < end; tree++) {
+    for (const Tree *tree = plan->by_output, *end = tree + plan->n_trees; tree < end; tree++) {
         double *sum = sums + tree->output * by_output;
         if (F(find_leaves)(plan, tree, planes, n, narrow[waiting], wide[waiting])) {
 #if LANES == 64

@@ -25,6 +25,8 @@ class Loss(ABC):
     pointwise: bool = True
     #: Whether ``value`` has a continuous gradient.
     smooth: bool = True
+    #: Whether ``divergence`` is known to be a plain sum of squares.
+    quadratic: bool = False
     #: The factor on the diagonal Hessian that makes it safe to step in all outputs at once.
     #: ``divergence_derivatives`` includes it; ``derivatives`` does not.
     coupling: float = 1.0
@@ -64,6 +66,18 @@ class Loss(ABC):
     def divergence_derivatives(self, teacher: Floats, raw: Floats) -> tuple[Floats, Floats]:
         """The gradient of ``divergence``, and a curvature whose Newton step cannot overshoot."""
         return 2 * (raw - teacher), np.full_like(raw, 2.0)
+
+    def curvature(self, raw: Floats) -> Floats:
+        """That of ``divergence_derivatives`` where the scores equal the teacher's."""
+        return self.divergence_derivatives(raw, raw)[1]
+
+    def steady_derivatives(self, teacher: Floats, raw: Floats) -> tuple[Floats, Floats]:
+        """``divergence_derivatives``, with a curvature no less than that at ``raw`` itself.
+
+        Far from a confident teacher, the other is too flat for rows that must share a step.
+        """
+        gradient, curvature = self.divergence_derivatives(teacher, raw)
+        return gradient, np.maximum(curvature, self.curvature(raw))
 
     def closest_constant(self, teacher: Floats, weight: Floats, offset: Floats) -> Floats:
         """The (n_outputs,) constant whose sum with ``offset`` has the least weighted divergence."""

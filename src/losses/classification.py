@@ -10,15 +10,24 @@ from slimboost.losses.elementwise import MIN_CURVATURE, Deviance, Elementwise, s
 from slimboost.losses.links import log_softmax, row_sums, sigmoid, softmax, softplus
 
 
+def _odds(p: Floats) -> Floats:
+    return np.maximum(p, MIN_CURVATURE) / np.maximum(1 - p, MIN_CURVATURE)
+
+
 def _logit(p: Floats) -> Floats:
-    return np.asarray(np.log(np.maximum(p, MIN_CURVATURE) / np.maximum(1 - p, MIN_CURVATURE)))
+    return np.log(_odds(p))
+
+
+def _variance(p: Floats) -> Floats:
+    variance = 1 - p
+    variance *= p
+    return np.maximum(variance, MIN_CURVATURE, out=variance)
 
 
 def _residual_and_variance(p: Floats, y: Floats | Bools) -> tuple[Floats, Floats]:
-    variance = 1 - p
-    variance *= p
+    variance = _variance(p)
     p -= y
-    return p, np.maximum(variance, MIN_CURVATURE, out=variance)
+    return p, variance
 
 
 class TwoClass(Elementwise):
@@ -48,6 +57,9 @@ class Logistic(TwoClass, Deviance):
     def _secant(self, teacher: Floats, raw: Floats, gap: Floats) -> Floats:
         residual, variance = _residual_and_variance(sigmoid(raw), sigmoid(teacher))
         return secant(residual, gap, variance)
+
+    def curvature(self, raw: Floats) -> Floats:
+        return _variance(sigmoid(raw))
 
     def implied(self, teacher: Floats) -> Floats | None:
         return self.value(sigmoid(teacher), teacher)
@@ -157,9 +169,14 @@ class Softmax(Multiclass):
         # The secant in each class's log-odds against the rest: moved alone by that Newton step,
         # a class would get exactly the teacher's probability.
         p, target = softmax(raw), softmax(teacher)
-        gap = _logit(p) - _logit(target)
+        gap = np.log(_odds(p) / _odds(target))
         gradient, variance = _residual_and_variance(p, target)
-        return gradient, self.coupling * np.maximum(secant(gradient, gap, variance), MIN_CURVATURE)
+        return gradient, self.coupling * np.maximum(
+            secant(gradient, gap, variance.copy()), variance
+        )
+
+    # That is steady already, and the exponentials are too dear to take again.
+    steady_derivatives = divergence_derivatives
 
     def closest_constant(self, teacher: Floats, weight: Floats, offset: Floats) -> Floats:
         def log_shares(raw: Floats) -> Floats:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 
 import numpy as np
 
@@ -27,15 +28,21 @@ def row_sums(values: Floats) -> Floats:
     return values[:, 0] if values.shape[1] == 1 else np.einsum("ij->i", values)
 
 
+def _from_top(raw: Floats) -> Floats:
+    """Each row less its maximum, which NumPy is slow to find along a short row."""
+    top = reduce(np.maximum, raw.T) if raw.shape[1] <= 16 else raw.max(axis=1)
+    return np.asarray(raw - top[:, None])
+
+
 def softmax(raw: Floats) -> Floats:
-    out: Floats = raw - raw.max(axis=1, keepdims=True)
+    out = _from_top(raw)
     np.exp(out, out=out)
     out /= row_sums(out)[:, None]
     return out
 
 
 def log_softmax(raw: Floats) -> Floats:
-    out: Floats = raw - raw.max(axis=1, keepdims=True)
+    out = _from_top(raw)
     out -= np.log(row_sums(np.exp(out)))[:, None]
     return out
 

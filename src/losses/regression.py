@@ -17,7 +17,7 @@ class Squared(Elementwise):
     """``(raw − y)²``."""
 
     metric_name = "RMSE"
-    has_deviance = True
+    has_deviance = quadratic = True
 
     def _losses(self, y: Floats, raw: Floats) -> Floats:
         return (raw - y) ** 2

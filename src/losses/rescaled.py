@@ -15,7 +15,7 @@ class Rescaled(Loss):
         self.inner, self.scale, self.rooted = inner, scale, rooted
         self.metric_name = inner.metric_name + (" of the square root" if rooted else "")
         self.has_deviance, self.smooth = inner.has_deviance, inner.smooth
-        self.coupling = inner.coupling
+        self.coupling, self.quadratic = inner.coupling, inner.quadratic
 
     def _labels(self, y: Floats) -> Floats:
         return np.copysign(np.sqrt(np.abs(y)), y) if self.rooted else y

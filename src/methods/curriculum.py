@@ -11,6 +11,7 @@ from slimboost.arrays import Floats
 from slimboost.evaluate import predict_raw
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem
+from slimboost.methods.lessons import Aim, needs, newton_step
 from slimboost.methods.mixing import Mixer
 from slimboost.rows import Rows
 
@@ -19,8 +20,6 @@ from slimboost.rows import Rows
 _EVEN_AT = 50_000
 _MAX_VALUES = 2**27  #: the most codes, and a 32nd of the most scores, in the made-up rows
 _CHOICE = 3  #: rows are drawn from this many times their number
-#: The part of the typical error that every row counts as having, so that none is ignored.
-_ERROR_FLOOR = 0.3
 
 
 class Curriculum:
@@ -42,25 +41,23 @@ class Curriculum:
         """The pool, or its first rows."""
         return self._aligned(student).take(slice(n_rows))
 
-    def draw(self, student: Forest, n_rows: int) -> Rows:
-        """About ``n_rows`` fresh rows, most of them where the student has most to learn.
+    def draw(self, student: Forest, n_rows: int) -> tuple[Rows, Aim]:
+        """About ``n_rows`` fresh rows and the student's aim on them, most where that is far.
 
         Their weights undo that choice.
         """
-        pool, loss = self._aligned(student), self._problem.loss
+        pool = self._aligned(student)
         start = self._position % (max(len(pool) - _CHOICE * n_rows, 0) + 1)
         self._position += _CHOICE * n_rows
         pool = pool.take(slice(start, start + _CHOICE * n_rows))
 
-        gradient, curvature = loss.divergence_derivatives(pool.teacher, self._scores(student, pool))
-        curvature = np.maximum(curvature, 1e-100)
-        error, mass = (gradient**2 / curvature).sum(axis=1), curvature.sum(axis=1)
-        typical = (pool.weight * error).sum() / (pool.weight * mass).sum()
-        need = pool.weight * np.sqrt(mass * (error + (_ERROR_FLOOR * typical + 1e-100) * mass))
+        aim = newton_step(self._problem, student, pool)
+        need = needs(aim.step, aim.curvature * pool.weight[:, None])
         chance = np.minimum(need * (n_rows / need.sum()), 1)
         chosen = np.flatnonzero(self._rng.random(len(pool)) < chance)
         drawn = pool.take(chosen)
-        return replace(drawn, weight=drawn.weight / chance[chosen])
+        drawn = replace(drawn, weight=drawn.weight / chance[chosen])
+        return drawn, Aim(aim.step[chosen], aim.curvature[chosen])
 
     def examine(self, student: Forest) -> float:
         """The student's divergence on made-up rows that it never learns from."""

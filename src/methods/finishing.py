@@ -26,8 +26,7 @@ def constant(problem: Problem) -> Forest:
 def finish(problem: Problem, forest: Forest) -> Forest:
     """The forest with the real rows' counts, weights and gains, and no idle digits."""
     train = problem.train
-    curvature = problem.loss.divergence_derivatives(train.teacher, train.teacher)[1]
-    curvature = curvature * train.weight[:, None]
+    curvature = problem.loss.curvature(train.teacher) * train.weight[:, None]
     count, weight, gain = (
         np.zeros(forest.n_leaves),
         np.zeros(forest.n_leaves),

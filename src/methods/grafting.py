@@ -26,8 +26,8 @@ def graft(problem: Problem, curriculum: Curriculum, stock: Forest, size: Size) -
     n_rows, most = choosing_rows(teacher), most_rows(min(size.trees, teacher.n_trees))
     student = Student(problem, stock, curriculum.first(stock, min(n_rows, most)))
     _select(student, size)
-    student.see(curriculum.first(student.forest(), min(5 * n_rows, most)))
     student.backfit(6)  # greedy choice leaves the values far from their joint best
+    student.see(curriculum.first(student.forest(), min(5 * n_rows, most)))
     student.converge()
     return student
 

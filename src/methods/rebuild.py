@@ -12,6 +12,7 @@ from slimboost.methods.base import Problem, Size
 from slimboost.methods.curriculum import Curriculum
 from slimboost.methods.finishing import constant, finish
 from slimboost.methods.grafting import graft
+from slimboost.methods.lessons import Aim
 from slimboost.methods.student import Member, Student, most_rows
 from slimboost.methods.trimming import trim
 from slimboost.rows import Rows
@@ -56,7 +57,7 @@ class Rebuild:
         near = [forest for forest in self._earlier if 0.6 < forest.n_trees / n_trees < 1.7]
         warm = min(near, key=lambda forest: abs(math.log(forest.n_trees / n_trees)), default=None)
         start = warm or constant(self.problem)
-        student = Student(self.problem, start, self._fresh_rows(start, size))
+        student = Student(self.problem, start, *self._fresh_rows(start, size))
         self._thin(student, n_trees)
         self._plant(student, n_trees)
         for stage in [] if warm else self._stages(self._leaves(size)):
@@ -83,7 +84,7 @@ class Rebuild:
         rules, leaves = self.rules, self._leaves(size)
 
         def see_fresh_rows(doubled: bool = False) -> None:
-            student.see(self._fresh_rows(student.forest(), size, doubled))
+            student.see(*self._fresh_rows(student.forest(), size, doubled))
             student.backfit(2)
 
         min_gain = trim(student, size.leaves, None)
@@ -92,15 +93,14 @@ class Rebuild:
             see_fresh_rows()
             student.regrow(max(round(share * leaves), 1), rules.max_leaves, min_gain)
             min_gain = trim(student, size.leaves, min_gain)
-        # Realigning costs as much as five sweeps, too much for a light pass over several outputs.
-        if not rules.oblivious and (part == 1 or student.n_groups == 1):
+        if not rules.oblivious:
             see_fresh_rows(doubled=True)
             student.realign()
         student.see(self.curriculum.first(student.forest(), most_rows(size.trees)))
         student.converge()
         return student.forest()
 
-    def _fresh_rows(self, student: Forest, size: Size, doubled: bool = False) -> Rows:
+    def _fresh_rows(self, student: Forest, size: Size, doubled: bool = False) -> tuple[Rows, Aim]:
         n_groups = 1 if self.rules.vector_leaves else student.n_outputs
         n_rows = min(12 * self._leaves(size) * size.trees // n_groups, 60_000)
         n_rows = max(n_rows, self._least_rows, min(int(0.8 * len(self.problem.train)), 100_000))

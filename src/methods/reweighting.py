@@ -70,7 +70,7 @@ class Target:
         """``(d, v)`` such that a row's Hessian is ``diag(d²) − v·vᵀ``."""
         raw = self._raw(scores)
         if self.y is None:
-            diagonal = self.loss.divergence_derivatives(raw, raw)[1] / self.loss.coupling
+            diagonal = self.loss.curvature(raw) / self.loss.coupling
         else:
             diagonal = self.loss.derivatives(self.y, raw)[1]
         cross = self.loss.cross_curvature(raw)

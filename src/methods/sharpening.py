@@ -19,6 +19,7 @@ from slimboost.forest import Forest
 from slimboost.methods.attribution import column_groups, contributions
 from slimboost.methods.base import Problem
 from slimboost.methods.finishing import rounded
+from slimboost.methods.lessons import Aim
 from slimboost.methods.student import Student
 from slimboost.rows import Rows
 from slimboost.threads import one_blas_thread
@@ -98,9 +99,9 @@ def _newton_step(problem: Problem, student: Forest) -> Forest:
     residual -= np.average(residual, axis=0, weights=weight)
 
     zero = replace(student, values=0 * student.values, bias=0 * student.bias)
-    step = Student(problem, zero, train, monotone=False)
-    step.aim(residual, problem.loss.coupling * curvature, ridge=_RIDGE)
-    step.backfit(4)
+    aim = Aim(residual, problem.loss.coupling * curvature)
+    step = Student(problem, zero, train, aim, ridge=_RIDGE, monotone=False)
+    step.backfit(4, reach=1)
     return step.forest()
 
 

@@ -7,7 +7,8 @@ rows. Every step below is then least squares on the residuals, whatever the obje
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from queue import Empty, LifoQueue
@@ -16,19 +17,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost import threads
-from slimboost.arrays import Floats, Ints, Reals
+from slimboost.arrays import Codes, Floats, Ints, Reals
 from slimboost.constraints import make_monotone
 from slimboost.evaluate import leaf_indexes
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem
+from slimboost.methods.lessons import Aim, choose, newton_step
 from slimboost.rows import Rows
-from slimboost.training._grow import ObliviousGrower, OrdinaryGrower
+from slimboost.training._grow import ObliviousGrower, OrdinaryGrower, realign
 from slimboost.training._leaves import add_values, leaf_sums
 from slimboost.training._nodes import parent_values
 from slimboost.training.pruning import prune, ranked_splits
 from slimboost.training.tree import Tree
 
 Leaves = NDArray[np.uint16]
+Coded = tuple[Codes, Leaves]  #: the same codes by row and by column
+Grower = ObliviousGrower | OrdinaryGrower
 
 # Both in average rows.
 _PULL = 30  #: draws each node of an ordinary tree to its parent
@@ -49,7 +53,7 @@ class Member:
     tree: Tree
     output: int
     values: Reals  #: float32 (n_leaves, width), in the student's unit
-    leaf: Leaves  #: (n_rows,)
+    leaf: Leaves  #: for each row of its lesson
     mass: Floats  #: (n_leaves, width): each leaf's summed weight
     #: The tree as a forest, if it tests a monotone column.
     constrained: Forest | None
@@ -58,14 +62,26 @@ class Member:
 class Student:
     """Its trees, and their residuals on the rows that it last saw."""
 
-    def __init__(self, problem: Problem, start: Forest, rows: Rows, monotone: bool = True) -> None:
+    def __init__(
+        self,
+        problem: Problem,
+        start: Forest,
+        rows: Rows,
+        aim: Aim | None = None,
+        *,
+        ridge: float = 1,
+        monotone: bool = True,
+    ) -> None:
+        """``ridge`` draws each leaf to 0, as so many average rows would."""
         self.problem, self.vocabulary = problem, problem.vocabulary
-        self._start, self._monotone = start, monotone
+        self._start, self._ridge, self._monotone = start, ridge, monotone
         self.width = start.n_outputs if problem.rules.vector_leaves else 1
         #: How many sets of outputs there are that each have their own trees.
         self.n_groups = start.n_outputs // self.width
         self.bias = start.bias.copy()
         self.members: list[Member] = []
+        self._rng = np.random.default_rng(problem.seed)
+        self._growers: LifoQueue[Grower] = LifoQueue()
         # Residuals and values are float32, so they count in a power of two near the scores' range.
         self._unit = 2.0 ** math.frexp(np.ptp(rows.teacher - rows.offset, axis=0).max())[1]
         values = np.split((start.values / self._unit).astype(np.float32), start.leaf_offset[1:-1])
@@ -74,7 +90,7 @@ class Student:
             self.members.append(
                 Member(tree, output, values[t], leaf, mass, self._constrained(tree))
             )
-        self.see(rows)
+        self.see(rows, aim)
 
     def forest(self) -> Forest:
         members = self.members
@@ -96,84 +112,86 @@ class Student:
         outputs = np.array([member.output for member in self.members], dtype=np.int64)
         return np.bincount(outputs, minlength=self.n_groups)
 
-    def see(self, rows: Rows) -> None:
-        """Move to other rows."""
-        self.rows = rows
-        self._growers: LifoQueue[ObliviousGrower | OrdinaryGrower] = LifoQueue()
-        self._residual = self._by_group((rows.teacher - rows.offset - self.bias) / self._unit)
-        # With several outputs, a Newton step is not the gap to the teacher, but this much more.
-        self._surplus: Floats | float = 0.0
-        leaves = leaf_indexes(self.forest(), rows.codes, self.problem.n_jobs)
+    def see(self, rows: Rows, aim: Aim | None = None) -> None:
+        """Move to other rows. The aim on them is the teacher, unless another is given."""
+        self.rows, forest = rows, self.forest()
+        self._row = 1 / rows.teacher.size  # an average row's weight
+        residuals, weights = self._by_group(*aim or newton_step(self.problem, forest, rows))
+        luck = self._rng.random(len(rows))
+        self._lessons = [choose(*pair, luck) for pair in zip(residuals, weights, strict=True)]
+        leaves = leaf_indexes(forest, rows.codes, self.problem.n_jobs)
         for member, leaf in zip(self.members, leaves, strict=False):
-            member.leaf = leaf.astype(np.uint16)
-            self._shift(member, -member.values)
-        self.relinearise()
+            member.leaf = leaf[self._lessons[member.output].chosen].astype(np.uint16)
+        self._weigh(residuals, weights)
 
     def relinearise(self) -> None:
         """Renew the sum of squares at the current scores."""
-        rows = self.rows
-        gap = np.concatenate(self._residual, axis=1, dtype=np.float64) * self._unit - self._surplus
-        loss, raw = self.problem.loss, rows.teacher - gap
-        gradient, curvature = loss.divergence_derivatives(rows.teacher, raw)
-        # Far from a confident teacher that is too flat for the rows which share a leaf.
-        curvature = np.maximum(curvature, loss.divergence_derivatives(raw, raw)[1])
-        curvature = np.maximum(curvature, 1e-30)
-        self._surplus = -gradient / curvature - gap
-        self.aim(gap + self._surplus, curvature)
+        if not self.problem.loss.quadratic:
+            self._weigh(*self._by_group(*newton_step(self.problem, self.forest(), self.rows)))
 
-    def aim(self, residual: Floats, curvature: Floats, ridge: float = 1) -> None:
-        """Set the sum of squares. ``ridge`` draws each leaf to 0, as so many rows would."""
-        self._residual = self._by_group(residual / self._unit)
+    def _by_group(self, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
+        """Residuals in the student's unit, and weights that sum to 1: (n_groups, n_rows, width)."""
         weight = curvature * self.rows.weight[:, None]
-        self._weight = self._by_group(weight / weight.sum())
-        self._row = 1 / weight.size  # an average row's weight
-        self._ridge = ridge * self._row
-        for member in self.members:
-            member.mass = leaf_sums(member.leaf, len(member.values), self._weight[member.output])
+        weight /= weight.sum()
+        shape = len(weight), self.n_groups, self.width
+        residual, weight = (a.reshape(shape).swapaxes(0, 1) for a in (residual, weight))
+        return np.divide(residual, self._unit, order="C"), np.ascontiguousarray(weight)
 
-    def _by_group(self, array: Floats) -> list[Reals]:
-        return [
-            np.ascontiguousarray(part, np.float32)
-            for part in np.split(array, self.n_groups, axis=1)
-        ]
+    def _weigh(self, residuals: Floats, weights: Floats) -> None:
+        for lesson, residual, weight in zip(self._lessons, residuals, weights, strict=True):
+            lesson.set(residual, weight)
+        for member in self.members:
+            weight = self._lessons[member.output].weight
+            member.mass = leaf_sums(member.leaf, len(member.values), weight)
+
+    def _each_group(self, work: Callable[[int, list[int]], None]) -> None:
+        """Call ``work`` with each group and its members' places. No group affects another."""
+        places: list[list[int]] = [[] for _ in self._lessons]
+        for place, member in enumerate(self.members):
+            places[member.output].append(place)
+        threads.run([partial(work, *group) for group in enumerate(places)], self.problem.n_jobs)
 
     # Leaves
 
-    def backfit(self, n_sweeps: int) -> None:
-        """Refit all leaves jointly, by exact steps on one tree after another."""
-        everywhere = np.zeros(len(self.rows), np.uint16)
-        for _ in range(n_sweeps):
-            for group, (residual, weight) in enumerate(
-                zip(self._residual, self._weight, strict=True)
-            ):
-                step = leaf_sums(everywhere, 1, weight, residual) / (
-                    leaf_sums(everywhere, 1, weight) + 1e-30
-                )
-                self.bias[group : group + self.width] += step[0] * self._unit
+    def backfit(self, n_sweeps: int, reach: float = 1.35) -> None:
+        """Refit all leaves jointly, by steps on one tree after another.
+
+        Each goes ``reach`` times as far as is best for that tree alone. Trees overlap so much that
+        overshooting gets there sooner.
+        """
+
+        def work(group: int, places: list[int]) -> None:
+            residual, weight = self._lessons[group].residual, self._lessons[group].weight
+            mass = weight.sum(axis=0, dtype=np.float64) + 1e-30
+            for _ in range(n_sweeps):
+                step = (weight * residual).sum(axis=0, dtype=np.float64) / mass
+                self.bias[group : group + self.width] += step * self._unit
                 residual -= step.astype(np.float32)
-            for member in self.members:
-                self._refit(member)
+                for place in places:
+                    self._refit(self.members[place], reach=reach)
+
+        self._each_group(work)
 
     def converge(self) -> None:
         """Backfit until the leaves are as good as they get on these rows."""
-        for _ in range(2 if self.problem.loss.coupling == 1 else 4):
+        for _ in range(1 if self.problem.loss.coupling == 1 else 3):
             self.backfit(2)
             self.relinearise()
+        self.backfit(2, reach=1)
 
-    def _refit(self, member: Member, rate: float = 1.0) -> float:
+    def _refit(self, member: Member, rate: float = 1.0, reach: float = 1.0) -> float:
         """Give a tree its best values, and return by how much it then lowers the error."""
-        weight, residual = self._weight[member.output], self._residual[member.output]
-        sums = (
-            leaf_sums(member.leaf, len(member.values), weight, residual)
-            + member.mass * member.values
-        )
-        mass, tree = member.mass + self._ridge, member.tree
+        lesson = self._lessons[member.output]
+        sums = leaf_sums(member.leaf, len(member.values), lesson.weight, lesson.residual)
+        sums += member.mass * member.values
+        mass, tree = member.mass + self._ridge * self._row, member.tree
         if self.vocabulary.oblivious:
             values = sums / mass
         else:
             pull = _PULL * self._row
             parents = parent_values(tree.left, tree.right, sums, member.mass, pull)
             values = (sums + pull * parents) / (mass + pull)
+        values += (reach - 1) * (values - member.values)
         if member.constrained is not None:
             values = make_monotone(
                 replace(member.constrained, values=values),
@@ -186,22 +204,23 @@ class Student:
         return float((values * (2 * sums - mass * values)).sum())
 
     def _shift(self, member: Member, values: Reals) -> None:
-        add_values(member.leaf, values, self._residual[member.output])
+        add_values(member.leaf, values, self._lessons[member.output].residual)
 
     # Whole trees
 
-    def add(self, tree: Tree, leaf: Leaves, output: int, rate: float = 1.0) -> float:
-        """Add a tree, fitted to what the others leave, and return its gain."""
-        self.members.append(self._member(tree, leaf, output))
-        return self._refit(self.members[-1], rate)
+    def add(self, tree: Tree, leaf: Leaves, output: int) -> None:
+        """Add a tree, given every row's leaf, and fit it to what the others leave."""
+        self.members.append(self._member(tree, leaf[self._lessons[output].chosen], output))
+        self._refit(self.members[-1])
 
     def sprout(self, output: int, max_leaves: int, rate: float) -> float:
         """Grow a new tree, and return its gain."""
-        leaf = np.zeros(len(self.rows), np.uint16)
-        tree = self._grow(
-            self.vocabulary.stump(), leaf, self._residual[output], output, max_leaves, 0
-        )
-        return self.add(tree, leaf, output, rate)
+        lesson = self._lessons[output]
+        leaf = np.zeros(len(lesson.weight), np.uint16)
+        with self._grower(self._codes(output), lesson.residual, output) as grower:
+            tree = _grow(grower, self.vocabulary.stump(), leaf, max_leaves, 0)
+        self.members.append(self._member(tree, leaf, output))
+        return self._refit(self.members[-1], rate)
 
     def drop(self, member: Member) -> None:
         self._shift(member, member.values)
@@ -209,12 +228,14 @@ class Student:
 
     def gain(self, leaf: NDArray[np.unsignedinteger], n_leaves: int, output: int) -> float:
         """What a tree would gain on the first rows, given their leaves."""
-        weight, residual = self._weight[output][: len(leaf)], self._residual[output][: len(leaf)]
+        lesson = self._lessons[output]
+        leaf = lesson.among_first(leaf)
+        weight, residual = lesson.weight[: len(leaf)], lesson.residual[: len(leaf)]
         sums, mass = leaf_sums(leaf, n_leaves, weight, residual), leaf_sums(leaf, n_leaves, weight)
-        return float((sums**2 / (mass + self._ridge)).sum())
+        return float((sums**2 / (mass + self._ridge * self._row)).sum())
 
     def _member(self, tree: Tree, leaf: Leaves, output: int) -> Member:
-        mass = leaf_sums(leaf, self.vocabulary.n_leaves(tree), self._weight[output])
+        mass = leaf_sums(leaf, self.vocabulary.n_leaves(tree), self._lessons[output].weight)
         return Member(
             tree, output, np.zeros(mass.shape, np.float32), leaf, mass, self._constrained(tree)
         )
@@ -243,37 +264,39 @@ class Student:
 
         n_nodes = n_kept.bit_length() - 1 if self.vocabulary.oblivious else n_kept - 1
 
-        def propose(member: Member) -> Member:
+        def propose(codes: Coded, member: Member) -> Member:
             tree, leaf = member.tree, member.leaf.copy()
             if n_nodes < len(tree.column):
                 tree, leaf = self._pruned(member, self.ranked_splits(member)[0][:n_nodes])
-            tree = self._grow(
-                tree, leaf, self._without(member), member.output, max_leaves, min_gain
-            )
+            with self._grower(codes, self._without(member), member.output) as grower:
+                tree = _grow(grower, tree, leaf, max_leaves, min_gain)
             return self._member(tree, leaf, member.output)
 
         self._sweep(propose)
 
     def realign(self) -> None:
-        """Re-choose each split of each ordinary tree, with the subtrees below it fixed."""
+        """Move each split of each ordinary tree along its column, with the subtrees below fixed."""
 
-        def propose(member: Member) -> Member:
-            grower, leaf = self._grower(), member.leaf.copy()
-            assert isinstance(grower, OrdinaryGrower)
-            weight = self._weight[member.output]
-            tree = grower.realign(member.tree, leaf, member.values, self._without(member), weight)
-            self._growers.put(grower)
+        def propose(codes: Coded, member: Member) -> Member:
+            leaf, weight = member.leaf.copy(), self._lessons[member.output].weight
+            rows = leaf, codes[1], self._without(member), weight
+            tree = realign(self.vocabulary, member.tree, member.values, *rows)
             return self._member(tree, leaf, member.output)
 
         self._sweep(propose)
 
-    def _sweep(self, propose: Callable[[Member], Member]) -> None:
-        # Trees of one batch do not see each other's changes, so threads cannot alter the result.
-        size = min(max(len(self.members) // 8, 1), 8)
-        for start in range(0, len(self.members), size):
-            tasks = [partial(propose, member) for member in self.members[start : start + size]]
-            for index, member in enumerate(threads.run(tasks, self.problem.n_jobs), start):
-                self._swap(index, member)
+    def _sweep(self, propose: Callable[[Coded, Member], Member]) -> None:
+        def work(group: int, places: list[int]) -> None:
+            # Trees of a batch do not see each other's changes, so threads cannot alter the result.
+            size = max(min(len(self.members) // 8, 8) // self.n_groups, 1)
+            codes = self._codes(group)
+            for start in range(0, len(places), size):
+                batch = places[start : start + size]
+                tasks = [partial(propose, codes, self.members[place]) for place in batch]
+                for place, new in zip(batch, threads.run(tasks, self.problem.n_jobs), strict=True):
+                    self._swap(place, new)
+
+        self._each_group(work)
 
     def _swap(self, index: int, member: Member) -> None:
         self._shift(self.members[index], self.members[index].values)
@@ -281,7 +304,7 @@ class Student:
         self._refit(member)
 
     def _without(self, member: Member) -> Reals:
-        residual = self._residual[member.output].copy()
+        residual = self._lessons[member.output].residual.copy()
         add_values(member.leaf, member.values, residual)
         return residual
 
@@ -289,31 +312,28 @@ class Student:
         tree, new_leaf = prune(member.tree, nodes, self.vocabulary.oblivious)
         return tree, new_leaf.astype(np.uint16).take(member.leaf)
 
-    def _grow(
-        self,
-        tree: Tree,
-        leaf: Leaves,
-        residual: Reals,
-        output: int,
-        max_leaves: int,
-        min_gain: float,
-    ) -> Tree:
-        grower = self._grower()
-        grower.load(residual, self._weight[output], _SPLIT_RIDGE * self._row)
-        if isinstance(grower, ObliviousGrower):
-            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
-        else:
-            tree = grower.grow(tree, leaf, max_leaves, min_gain)
-        self._growers.put(grower)
-        return tree
+    def _codes(self, group: int) -> Coded:
+        """The codes of a lesson's rows, by row and by column."""
+        codes = self.rows.codes[self._lessons[group].chosen]
+        return codes, codes.T.astype(np.uint16, order="C")
 
-    def _grower(self) -> ObliviousGrower | OrdinaryGrower:
-        rules, codes = self.problem.rules, self.rows.codes
+    @contextmanager
+    def _grower(self, codes: Coded, residual: Reals, output: int) -> Iterator[Grower]:
+        rules, given = self.problem.rules, (self.vocabulary, self.width)
         try:
-            return self._growers.get_nowait()
+            grower = self._growers.get_nowait()
         except Empty:
             if rules.oblivious:
-                return ObliviousGrower(codes, self.vocabulary, self.width, rules.max_depth)
-            return OrdinaryGrower(
-                codes, self.vocabulary, self.width, rules.max_leaves, rules.max_depth
-            )
+                grower = ObliviousGrower(*given, rules.max_depth)
+            else:
+                grower = OrdinaryGrower(*given, rules.max_leaves, rules.max_depth)
+        grower.use(*codes)
+        grower.load(residual, self._lessons[output].weight, _SPLIT_RIDGE * self._row)
+        yield grower
+        self._growers.put(grower)
+
+
+def _grow(grower: Grower, tree: Tree, leaf: Leaves, max_leaves: int, min_gain: float) -> Tree:
+    if isinstance(grower, ObliviousGrower):
+        return grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
+    return grower.grow(tree, leaf, max_leaves, min_gain)

@@ -12,7 +12,6 @@ from slimboost.arrays import Floats, offsets
 from slimboost.ensemble import Ensemble, Origin
 from slimboost.errors import DataError
 from slimboost.forest import Forest
-from slimboost.inputs import has_text
 from slimboost.objective import Constraints, Objective
 from slimboost.schema import FIRST_CATEGORY, Column, Conventions, Feature, Schema, Table
 from slimboost.trainer.borders import frequent_categories, quantile_borders
@@ -45,7 +44,7 @@ def opened(model: Ensemble) -> Ensemble:
         if index not in present and feature.kind != "text"
     )
     # Only the library that trained a model can read its text, or its stand-in for missing values.
-    tied = has_text(schema) or not np.isnan(schema.conventions.missing)
+    tied = schema.has_text or not np.isnan(schema.conventions.missing)
     return replace(
         model,
         schema=replace(schema, columns=schema.columns + added),

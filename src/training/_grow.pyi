@@ -11,21 +11,27 @@ _Singles: TypeAlias = NDArray[np.float32]
 _Marks: TypeAlias = NDArray[np.uint8]
 
 class Histograms:
+    def use(self, codes: Codes, by_column: NDArray[np.uint16]) -> None: ...
     def load(self, residual: Reals, weight: Reals, ridge: float) -> None: ...
 
 class OrdinaryGrower(Histograms):
     def __init__(
-        self, codes: Codes, vocabulary: Vocabulary, width: int, max_leaves: int, max_depth: int
+        self, vocabulary: Vocabulary, width: int, max_leaves: int, max_depth: int
     ) -> None: ...
     def grow(self, tree: Tree, leaf: Codes, max_leaves: int, min_gain: float = 0) -> Tree: ...
-    def realign(
-        self, tree: Tree, leaf: Codes, values: Reals, residual: Reals, weight: Reals
-    ) -> Tree: ...
+
+def realign(
+    vocabulary: Vocabulary,
+    tree: Tree,
+    values: Reals,
+    leaf: Codes,
+    by_column: NDArray[np.uint16],
+    residual: Reals,
+    weight: Reals,
+) -> Tree: ...
 
 class ObliviousGrower(Histograms):
-    def __init__(
-        self, codes: Codes, vocabulary: Vocabulary, width: int, max_depth: int
-    ) -> None: ...
+    def __init__(self, vocabulary: Vocabulary, width: int, max_depth: int) -> None: ...
     def grow(
         self, tree: Tree, leaf: Codes, max_leaves: int, min_gain: float = 0, passes: int = 0
     ) -> Tree: ...

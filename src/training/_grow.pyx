@@ -53,7 +53,23 @@ cdef void sort_by_leaf(
         end_out[leaf[row]] += 1
 
 
+cdef int partition(
+    int32_t* rows, int begin, int end, const uint16_t* codes, const uint8_t* goes_right,
+    int32_t* spare,
+) noexcept nogil:
+    """Put the rows that go left first, in order, and return where the others start."""
+    cdef Py_ssize_t i, row, side, n_right = 0
+    for i in range(begin, end):
+        row = rows[i]
+        side = goes_right[codes[row]]
+        rows[i - n_right] = spare[n_right] = row
+        n_right += side
+    memcpy(rows + end - n_right, spare, n_right * sizeof(int32_t))
+    return end - n_right
+
+
 include "histograms.pxi"
 include "ordinary.pxi"
+include "realigning.pxi"
 include "oblivious.pxi"
 include "boosting.pxi"

@@ -132,6 +132,7 @@ cdef class Histograms:
 
     cdef const uint8_t[:, ::1] narrow
     cdef const uint16_t[:, ::1] wide
+    cdef const uint16_t[:, ::1] by_column
     cdef bint is_wide
     cdef Py_ssize_t n_rows, n_columns, width, size
     cdef int max_codes
@@ -148,13 +149,8 @@ cdef class Histograms:
     cdef double residual_scale, weight_scale
     cdef float ridge
 
-    def __init__(self, codes, vocabulary, int width, int n_histograms):
-        self.is_wide = codes.dtype == np.uint16
-        if self.is_wide:
-            self.wide = codes
-        else:
-            self.narrow = codes
-        self.n_rows, self.n_columns = codes.shape
+    def __init__(self, vocabulary, int width, int n_histograms):
+        self.n_columns = len(vocabulary.n_codes)
         self.width = width
         self.start = np.concatenate([[0], np.cumsum(vocabulary.n_codes)]).astype(np.int32)
         self.size = self.start[self.n_columns] * width
@@ -163,10 +159,9 @@ cdef class Histograms:
         self.groups = vocabulary.groups
         self.branch = np.empty(self.groups.shape[1], np.uint64)
         self.allowed = np.ones(self.n_columns, np.uint8)
-        self.packed = np.empty(self.n_rows * width, np.int64)
+        self.rows = np.empty(0, np.int32)
         self.pool = np.empty((n_histograms, self.size), np.int64)
         self.lane, self.running = np.empty((2, self.max_codes), np.int64)
-        self.rows, self.spare = np.empty((2, self.n_rows + 1), np.int32)
         self.gains, self.keys, self.projected = np.empty((3, 2 * self.max_codes), np.float32)
         self.ranked = <Ranked*>malloc(self.max_codes * sizeof(Ranked))
         if not self.ranked:
@@ -174,6 +169,18 @@ cdef class Histograms:
 
     def __dealloc__(self):
         free(self.ranked)
+
+    def use(self, codes, by_column):
+        """Set the rows. Histograms read `codes`, and splits read the same as uint16 columns."""
+        self.is_wide = codes.dtype == np.uint16
+        if self.is_wide:
+            self.wide = codes
+        else:
+            self.narrow = codes
+        self.n_rows, self.by_column = len(codes), by_column
+        if self.n_rows >= len(self.rows):
+            self.packed = np.empty(self.n_rows * self.width, np.int64)
+            self.rows, self.spare = np.empty((2, self.n_rows + 1), np.int32)
 
     def load(self, const float[:, ::1] residual, const float[:, ::1] weight, double ridge):
         """Set what the next trees are fitted to: least squares on these weighted residuals."""
@@ -191,22 +198,14 @@ cdef class Histograms:
             for i in range(n):
                 packed[i] = pack(r[i] * w[i] * to_residual, w[i] * to_weight)
 
-    cdef inline int code(self, Py_ssize_t row, int column) noexcept nogil:
-        return self.wide[row, column] if self.is_wide else self.narrow[row, column]
-
     cdef void fill(self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
-        self.fill_lanes(out, rows, n_rows, self.width)
-
-    cdef inline void fill_lanes(
-        self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows, Py_ssize_t width
-    ) noexcept nogil:
-        memset(out, 0, self.start[self.n_columns] * width * sizeof(int64_t))
+        memset(out, 0, self.size * sizeof(int64_t))
         if self.is_wide:
             add_rows(&self.wide[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], width, out)
+                     &self.packed[0], self.width, out)
         else:
             add_rows(&self.narrow[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], width, out)
+                     &self.packed[0], self.width, out)
 
     cdef void add(self, int64_t* target, const int64_t* source) noexcept nogil:
         cdef Py_ssize_t b, size = self.size

@@ -1,7 +1,7 @@
 # Oblivious trees: adding a level, and re-choosing one with the others fixed.
 
 cdef class ObliviousGrower(Histograms):
-    """Builds oblivious trees of up to `max_depth` levels on one set of rows.
+    """Builds oblivious trees of up to `max_depth` levels.
 
     It holds a histogram for each leaf. When a level changes, only the rows that change sides are
     counted again.
@@ -12,8 +12,8 @@ cdef class ObliviousGrower(Histograms):
     cdef uint8_t[:, ::1] goes_right
     cdef uint8_t[::1] proposal
 
-    def __init__(self, codes, vocabulary, int width, int max_depth):
-        super().__init__(codes, vocabulary, width, (1 << max_depth) + 1)
+    def __init__(self, vocabulary, int width, int max_depth):
+        super().__init__(vocabulary, width, (1 << max_depth) + 1)
         self.max_depth = max_depth
         self.column = np.zeros(max_depth + 1, np.int32)
         self.goes_right = np.zeros((max_depth + 1, self.max_codes), np.uint8)
@@ -45,14 +45,15 @@ cdef class ObliviousGrower(Histograms):
     cdef void set_level(self, int level, int column, uint16_t* leaf, bint counted) noexcept nogil:
         """Make the proposal this level's split; unless `counted`, the histograms go stale."""
         cdef const uint8_t* goes_right = &self.proposal[0]
+        cdef const uint16_t* codes = &self.by_column[column, 0]
         cdef int32_t* moved = &self.spare[0]
         cdef int32_t* stayed = &self.rows[0]
-        cdef Py_ssize_t i, n_moved = 0
+        cdef Py_ssize_t i, n_moved = 0, n_rows = self.n_rows
         cdef int moves
         self.column[level] = column
         memcpy(&self.goes_right[level, 0], goes_right, self.max_codes)
-        for i in range(self.n_rows):
-            moves = goes_right[self.code(i, column)] ^ (leaf[i] >> level & 1)
+        for i in range(n_rows):
+            moves = goes_right[codes[i]] ^ (leaf[i] >> level & 1)
             leaf[i] ^= moves << level
             moved[n_moved] = stayed[i - n_moved] = i
             n_moved += moves
