@@ -59,17 +59,19 @@ def lay_out(forest: Forest) -> Layout:
 def _bit_sets(forest: Forest) -> tuple[Ints, Ints, NDArray[np.uint8]]:
     """Each node's number of pages and first byte, and the bytes. A set bit sends a code right."""
     categorical = forest.bin == 0
-    node = np.repeat(np.arange(len(categorical)), np.diff(forest.set_offset))
+    sizes = np.diff(forest.set_offset)
     # One code beyond the highest listed stands for all higher ones.
     highest = np.zeros(forest.column.max(initial=0) + 1, np.int64)
-    np.maximum.at(highest, forest.column[node], np.minimum(forest.set_codes + 1, MAX_CODES - 1))
+    listing = np.flatnonzero(sizes)
+    last = np.maximum.reduceat(forest.set_codes, forest.set_offset[listing]).astype(np.int64)
+    np.maximum.at(highest, forest.column[listing], np.minimum(last + 1, MAX_CODES - 1))
     n_pages = categorical * (highest // _CODES_IN_PAGE + 1)[forest.column]
     start = FORMAT["FIRST_SET"] + offsets(n_pages * FORMAT["PAGE"])
     _expect(start[-1] < 2**31)
     sets = np.zeros(start[-1], np.uint8)
     sets[start[:-1][categorical & np.logical_not(forest.missing_left)]] = 1 << MISSING
-    bits = (1 << forest.set_codes % 8).astype(np.uint8)
-    np.add.at(sets, start[node] + forest.set_codes // 8, bits)
+    bits = np.uint8(1) << (forest.set_codes & 7).astype(np.uint8)
+    np.add.at(sets, np.repeat(start[:-1], sizes) + (forest.set_codes >> 3), bits)
     return n_pages, start[:-1], sets
 
 

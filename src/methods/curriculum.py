@@ -51,7 +51,8 @@ class Curriculum:
         self._position += _CHOICE * n_rows
         pool = pool.take(slice(start, start + _CHOICE * n_rows))
 
-        aim = newton_step(self._problem, student, pool)
+        scores = predict_raw(student, pool.codes, self._problem.n_jobs)
+        aim = newton_step(self._problem, pool, scores)
         need = needs(aim.step, aim.curvature * pool.weight[:, None])
         chance = np.minimum(need * (n_rows / need.sum()), 1)
         chosen = np.flatnonzero(self._rng.random(len(pool)) < chance)

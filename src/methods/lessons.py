@@ -10,8 +10,6 @@ import numpy as np
 
 from slimboost import threads
 from slimboost.arrays import Codes, Floats, Ints, Reals
-from slimboost.evaluate import predict_raw
-from slimboost.forest import Forest
 from slimboost.losses.links import row_sums
 from slimboost.methods.base import Problem
 from slimboost.rows import Rows
@@ -31,18 +29,17 @@ class Aim(NamedTuple):
     curvature: Floats
 
 
-def newton_step(problem: Problem, forest: Forest, rows: Rows) -> Aim:
-    """The step from the forest's scores towards the teacher's."""
-    step = predict_raw(forest, rows.codes, problem.n_jobs)
-    curvature = np.empty_like(step)
+def newton_step(problem: Problem, rows: Rows, scores: Floats) -> Aim:
+    """The step from a forest's scores, without the rows' offsets, towards the teacher's."""
+    step, curvature = np.empty((2, *scores.shape))
 
     def fill(block: slice) -> None:
-        raw = step[block] + rows.offset[block]
+        raw = scores[block] + rows.offset[block]
         gradient, hessian = problem.loss.steady_derivatives(rows.teacher[block], raw)
         curvature[block] = np.maximum(hessian, 1e-30)
         step[block] = -gradient / curvature[block]
 
-    size = max(_CACHED_VALUES // forest.n_outputs, 1)
+    size = max(_CACHED_VALUES // scores.shape[1], 1)
     blocks = [slice(start, start + size) for start in range(0, len(rows), size)]
     threads.run([partial(fill, block) for block in blocks], problem.n_jobs)
     return Aim(step, curvature)

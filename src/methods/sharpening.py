@@ -54,8 +54,7 @@ def sharpen(problem: Problem, student: Forest) -> tuple[Forest, Sharpening] | No
     used = np.sort(np.random.default_rng(problem.seed).permutation(len(tuning))[:most])
     rows = tuning.take(used)
     start = predict_raw(student, rows.codes, problem.n_jobs) + rows.offset
-    moves = np.stack([predict_raw(d, rows.codes, problem.n_jobs) for d in directions], axis=2)
-    moves *= deviations
+    moves = _scores(directions, rows, problem.n_jobs) * deviations
     with one_blas_thread():
         steps, left_out = _regress(problem, rows, start, moves)
         share = _share(problem, rows, start, moves @ steps, left_out)
@@ -87,6 +86,19 @@ def _directions(problem: Problem, student: Forest) -> tuple[list[Forest], Floats
             )
             deviations.append(deviation)
     return directions, np.array(deviations)
+
+
+def _scores(directions: list[Forest], rows: Rows, n_jobs: int | None) -> Floats:
+    """(n_rows, n_outputs, n_directions), by evaluating the shared splits once with wide leaves."""
+    values = np.stack([d.values for d in directions], axis=2)
+    wide = replace(directions[0], values=values.reshape(len(values), -1))
+    scores = np.tile(np.stack([d.bias for d in directions], axis=1), (len(rows), 1, 1))
+    for output in np.unique(wide.output):
+        own = wide.take(np.flatnonzero(wide.output == output))
+        own = replace(own, output=0 * own.output, bias=np.zeros(own.leaf_width))
+        found = predict_raw(own, rows.codes, n_jobs).reshape(-1, *values.shape[1:])
+        scores[:, output : output + values.shape[1]] += found
+    return scores
 
 
 def _newton_step(problem: Problem, student: Forest) -> Forest:

@@ -17,21 +17,20 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost import threads
-from slimboost.arrays import Codes, Floats, Ints, Reals
+from slimboost.arrays import Floats, Ints, Reals
 from slimboost.constraints import make_monotone
-from slimboost.evaluate import leaf_indexes
+from slimboost.evaluate import leaf_indexes, predict_raw
 from slimboost.forest import Forest
 from slimboost.methods.base import Problem
 from slimboost.methods.lessons import Aim, choose, newton_step
 from slimboost.rows import Rows
-from slimboost.training._grow import ObliviousGrower, OrdinaryGrower, realign
+from slimboost.training._grow import ObliviousGrower, OrdinaryGrower, Sheet, realign
 from slimboost.training._leaves import add_values, leaf_sums
 from slimboost.training._nodes import parent_values
 from slimboost.training.pruning import prune, ranked_splits
 from slimboost.training.tree import Tree
 
 Leaves = NDArray[np.uint16]
-Coded = tuple[Codes, Leaves]  #: the same codes by row and by column
 Grower = ObliviousGrower | OrdinaryGrower
 
 # Both in average rows.
@@ -116,7 +115,11 @@ class Student:
         """Move to other rows. The aim on them is the teacher, unless another is given."""
         self.rows, forest = rows, self.forest()
         self._row = 1 / rows.teacher.size  # an average row's weight
-        residuals, weights = self._by_group(*aim or newton_step(self.problem, forest, rows))
+        if aim is None:
+            scores = predict_raw(forest, rows.codes, self.problem.n_jobs)
+            aim = newton_step(self.problem, rows, scores)
+        residuals, weights = self._by_group(*aim)
+        self._sheets: dict[int, Sheet] = {}
         luck = self._rng.random(len(rows))
         self._lessons = [choose(*pair, luck) for pair in zip(residuals, weights, strict=True)]
         leaves = leaf_indexes(forest, rows.codes, self.problem.n_jobs)
@@ -127,7 +130,18 @@ class Student:
     def relinearise(self) -> None:
         """Renew the sum of squares at the current scores."""
         if not self.problem.loss.quadratic:
-            self._weigh(*self._by_group(*newton_step(self.problem, self.forest(), self.rows)))
+            self._weigh(*self._by_group(*newton_step(self.problem, self.rows, self._scores())))
+
+    def _scores(self) -> Floats:
+        """Right on the rows of every lesson. Only a single lesson has the leaves that it needs."""
+        if self.n_groups > 1:
+            return predict_raw(self.forest(), self.rows.codes, self.problem.n_jobs)
+        [lesson], scores = self._lessons, self.rows.teacher - self.rows.offset
+        total = np.zeros_like(lesson.residual)
+        for member in self.members:
+            add_values(member.leaf, member.values, total)
+        scores[lesson.chosen] = total.astype(np.float64) * self._unit + self.bias
+        return scores
 
     def _by_group(self, residual: Floats, curvature: Floats) -> tuple[Floats, Floats]:
         """Residuals in the student's unit, and weights that sum to 1: (n_groups, n_rows, width)."""
@@ -217,7 +231,7 @@ class Student:
         """Grow a new tree, and return its gain."""
         lesson = self._lessons[output]
         leaf = np.zeros(len(lesson.weight), np.uint16)
-        with self._grower(self._codes(output), lesson.residual, output) as grower:
+        with self._grower(self._sheet(output), lesson.residual, output) as grower:
             tree = _grow(grower, self.vocabulary.stump(), leaf, max_leaves, 0)
         self.members.append(self._member(tree, leaf, output))
         return self._refit(self.members[-1], rate)
@@ -264,11 +278,11 @@ class Student:
 
         n_nodes = n_kept.bit_length() - 1 if self.vocabulary.oblivious else n_kept - 1
 
-        def propose(codes: Coded, member: Member) -> Member:
+        def propose(sheet: Sheet, member: Member) -> Member:
             tree, leaf = member.tree, member.leaf.copy()
             if n_nodes < len(tree.column):
                 tree, leaf = self._pruned(member, self.ranked_splits(member)[0][:n_nodes])
-            with self._grower(codes, self._without(member), member.output) as grower:
+            with self._grower(sheet, self._without(member), member.output) as grower:
                 tree = _grow(grower, tree, leaf, max_leaves, min_gain)
             return self._member(tree, leaf, member.output)
 
@@ -277,22 +291,22 @@ class Student:
     def realign(self) -> None:
         """Move each split of each ordinary tree along its column, with the subtrees below fixed."""
 
-        def propose(codes: Coded, member: Member) -> Member:
+        def propose(sheet: Sheet, member: Member) -> Member:
             leaf, weight = member.leaf.copy(), self._lessons[member.output].weight
-            rows = leaf, codes[1], self._without(member), weight
+            rows = leaf, sheet, self._without(member), weight
             tree = realign(self.vocabulary, member.tree, member.values, *rows)
             return self._member(tree, leaf, member.output)
 
         self._sweep(propose)
 
-    def _sweep(self, propose: Callable[[Coded, Member], Member]) -> None:
+    def _sweep(self, propose: Callable[[Sheet, Member], Member]) -> None:
         def work(group: int, places: list[int]) -> None:
             # Trees of a batch do not see each other's changes, so threads cannot alter the result.
             size = max(min(len(self.members) // 8, 8) // self.n_groups, 1)
-            codes = self._codes(group)
+            sheet = self._sheet(group)
             for start in range(0, len(places), size):
                 batch = places[start : start + size]
-                tasks = [partial(propose, codes, self.members[place]) for place in batch]
+                tasks = [partial(propose, sheet, self.members[place]) for place in batch]
                 for place, new in zip(batch, threads.run(tasks, self.problem.n_jobs), strict=True):
                     self._swap(place, new)
 
@@ -312,13 +326,16 @@ class Student:
         tree, new_leaf = prune(member.tree, nodes, self.vocabulary.oblivious)
         return tree, new_leaf.astype(np.uint16).take(member.leaf)
 
-    def _codes(self, group: int) -> Coded:
-        """The codes of a lesson's rows, by row and by column."""
-        codes = self.rows.codes[self._lessons[group].chosen]
-        return codes, codes.T.astype(np.uint16, order="C")
+    def _sheet(self, group: int) -> Sheet:
+        """Only the last is kept, since those of many classes could outgrow the rows by far."""
+        sheet = self._sheets.get(group)
+        if sheet is None:
+            sheet = Sheet(self.rows.codes[self._lessons[group].chosen], self.vocabulary)
+            self._sheets = {group: sheet}
+        return sheet
 
     @contextmanager
-    def _grower(self, codes: Coded, residual: Reals, output: int) -> Iterator[Grower]:
+    def _grower(self, sheet: Sheet, residual: Reals, output: int) -> Iterator[Grower]:
         rules, given = self.problem.rules, (self.vocabulary, self.width)
         try:
             grower = self._growers.get_nowait()
@@ -327,8 +344,7 @@ class Student:
                 grower = ObliviousGrower(*given, rules.max_depth)
             else:
                 grower = OrdinaryGrower(*given, rules.max_leaves, rules.max_depth)
-        grower.use(*codes)
-        grower.load(residual, self._lessons[output].weight, _SPLIT_RIDGE * self._row)
+        grower.load(sheet, residual, self._lessons[output].weight, _SPLIT_RIDGE * self._row)
         yield grower
         self._growers.put(grower)
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from slimboost import threads
-from slimboost.arrays import Bools, offsets
+from slimboost.arrays import Bools
 from slimboost.trainer.chunks import Chunks
 from slimboost.trainer.settings import Settings
 from slimboost.training._grow import Chunk, Level, Tally
@@ -59,7 +59,7 @@ class SplitSearch:
     ) -> None:
         self.rows, self.vocabulary, self.settings = rows, vocabulary, settings
         self.rng, self.n_threads = rng, n_threads
-        self.start = offsets(vocabulary.n_codes).astype(np.int32)
+        self.start = vocabulary.start
         self.n_columns, self.width = len(vocabulary.n_codes), rows.sample.raw.shape[1]
         self.column_of = np.repeat(np.arange(self.n_columns), vocabulary.n_codes)
         self.usable = usable & (vocabulary.n_codes > 2)

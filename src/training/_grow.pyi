@@ -10,9 +10,12 @@ from slimboost.training.vocabulary import Vocabulary
 _Singles: TypeAlias = NDArray[np.float32]
 _Marks: TypeAlias = NDArray[np.uint8]
 
+class Sheet:
+    is_sparse: bool
+    def __init__(self, codes: Codes, vocabulary: Vocabulary) -> None: ...
+
 class Histograms:
-    def use(self, codes: Codes, by_column: NDArray[np.uint16]) -> None: ...
-    def load(self, residual: Reals, weight: Reals, ridge: float) -> None: ...
+    def load(self, sheet: Sheet, residual: Reals, weight: Reals, ridge: float) -> None: ...
 
 class OrdinaryGrower(Histograms):
     def __init__(
@@ -25,7 +28,7 @@ def realign(
     tree: Tree,
     values: Reals,
     leaf: Codes,
-    by_column: NDArray[np.uint16],
+    sheet: Sheet,
     residual: Reals,
     weight: Reals,
 ) -> Tree: ...

@@ -68,6 +68,7 @@ cdef int partition(
     return end - n_right
 
 
+include "sheet.pxi"
 include "histograms.pxi"
 include "ordinary.pxi"
 include "realigning.pxi"

@@ -75,37 +75,6 @@ cdef bint make_writable(uint8_t* goes_right, int n_codes, const float* stake) no
     return mirrored
 
 
-cdef inline void add_rows(
-    const code_t* codes, Py_ssize_t n_columns, const int32_t* start, const int32_t* rows,
-    Py_ssize_t n_rows, const int64_t* packed, Py_ssize_t width, int64_t* out,
-) noexcept nogil:
-    cdef Py_ssize_t i, j, k
-    cdef const code_t* row
-    cdef const int64_t* source
-    cdef int64_t* target
-    cdef int64_t value
-    for i in range(n_rows):
-        row = codes + rows[i] * n_columns
-        source = packed + rows[i] * width
-        if width == 1:
-            value = source[0]
-            j = 0
-            while j + 4 <= n_columns:
-                out[start[j] + row[j]] += value
-                out[start[j + 1] + row[j + 1]] += value
-                out[start[j + 2] + row[j + 2]] += value
-                out[start[j + 3] + row[j + 3]] += value
-                j += 4
-            while j < n_columns:
-                out[start[j] + row[j]] += value
-                j += 1
-        else:
-            for j in range(n_columns):
-                target = out + (start[j] + row[j]) * width
-                for k in range(width):
-                    target[k] += source[k]
-
-
 cdef inline void add_gains(
     const int64_t* left, int count, int64_t total, float ridge, float direction, float* gain
 ) noexcept nogil:
@@ -130,10 +99,7 @@ cdef inline void add_gains(
 cdef class Histograms:
     """The rows, the residuals to fit, and scratch space. One thread may use it at a time."""
 
-    cdef const uint8_t[:, ::1] narrow
-    cdef const uint16_t[:, ::1] wide
-    cdef const uint16_t[:, ::1] by_column
-    cdef bint is_wide
+    cdef Sheet sheet
     cdef Py_ssize_t n_rows, n_columns, width, size
     cdef int max_codes
     cdef const int32_t[::1] start
@@ -152,7 +118,7 @@ cdef class Histograms:
     def __init__(self, vocabulary, int width, int n_histograms):
         self.n_columns = len(vocabulary.n_codes)
         self.width = width
-        self.start = np.concatenate([[0], np.cumsum(vocabulary.n_codes)]).astype(np.int32)
+        self.start = vocabulary.start
         self.size = self.start[self.n_columns] * width
         self.max_codes = vocabulary.max_codes
         self.kind, self.direction = vocabulary.kind, vocabulary.direction
@@ -170,20 +136,13 @@ cdef class Histograms:
     def __dealloc__(self):
         free(self.ranked)
 
-    def use(self, codes, by_column):
-        """Set the rows. Histograms read `codes`, and splits read the same as uint16 columns."""
-        self.is_wide = codes.dtype == np.uint16
-        if self.is_wide:
-            self.wide = codes
-        else:
-            self.narrow = codes
-        self.n_rows, self.by_column = len(codes), by_column
+    def load(self, Sheet sheet, const float[:, ::1] residual, const float[:, ::1] weight,
+             double ridge):
+        """Set what the next trees are fitted to: least squares on these weighted residuals."""
+        self.sheet, self.n_rows = sheet, sheet.n_rows
         if self.n_rows >= len(self.rows):
             self.packed = np.empty(self.n_rows * self.width, np.int64)
             self.rows, self.spare = np.empty((2, self.n_rows + 1), np.int32)
-
-    def load(self, const float[:, ::1] residual, const float[:, ::1] weight, double ridge):
-        """Set what the next trees are fitted to: least squares on these weighted residuals."""
         cdef const float* r = &residual[0, 0]
         cdef const float* w = &weight[0, 0]
         cdef int64_t* packed = &self.packed[0]
@@ -200,12 +159,7 @@ cdef class Histograms:
 
     cdef void fill(self, int64_t* out, const int32_t* rows, Py_ssize_t n_rows) noexcept nogil:
         memset(out, 0, self.size * sizeof(int64_t))
-        if self.is_wide:
-            add_rows(&self.wide[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], self.width, out)
-        else:
-            add_rows(&self.narrow[0, 0], self.n_columns, &self.start[0], rows, n_rows,
-                     &self.packed[0], self.width, out)
+        self.sheet.count(rows, n_rows, &self.packed[0], self.width, out)
 
     cdef void add(self, int64_t* target, const int64_t* source) noexcept nogil:
         cdef Py_ssize_t b, size = self.size

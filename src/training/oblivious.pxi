@@ -45,7 +45,7 @@ cdef class ObliviousGrower(Histograms):
     cdef void set_level(self, int level, int column, uint16_t* leaf, bint counted) noexcept nogil:
         """Make the proposal this level's split; unless `counted`, the histograms go stale."""
         cdef const uint8_t* goes_right = &self.proposal[0]
-        cdef const uint16_t* codes = &self.by_column[column, 0]
+        cdef const uint16_t* codes = &self.sheet.by_column[column, 0]
         cdef int32_t* moved = &self.spare[0]
         cdef int32_t* stayed = &self.rows[0]
         cdef Py_ssize_t i, n_moved = 0, n_rows = self.n_rows

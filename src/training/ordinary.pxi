@@ -78,8 +78,8 @@ cdef class OrdinaryGrower(Histograms):
         self.n_nodes += 1
         self.end[new] = self.end[leaf]
         self.begin[new] = self.end[leaf] = partition(
-            &self.rows[0], self.begin[leaf], self.end[new], &self.by_column[self.column[node], 0],
-            &self.goes_right[node, 0], &self.spare[0])
+            &self.rows[0], self.begin[leaf], self.end[new],
+            &self.sheet.by_column[self.column[node], 0], &self.goes_right[node, 0], &self.spare[0])
         if last or self.depth[leaf] + 1 >= self.max_depth:
             self.splits[leaf] = self.splits[new] = Split(0, -1, 0, False)
             return

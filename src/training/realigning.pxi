@@ -25,10 +25,10 @@ cdef class Realigner:
     cdef uint8_t[::1] moves
     cdef float[::1] stake
 
-    def __init__(self, vocabulary, tree, values, leaf, by_column, residual, weight):
+    def __init__(self, vocabulary, tree, values, leaf, Sheet sheet, residual, weight):
         self.column, self.goes_right, self.left, self.right = tree
         self.kind, self.n_codes = vocabulary.kind, vocabulary.n_codes
-        self.values, self.leaf, self.by_column = values, leaf, by_column
+        self.values, self.leaf, self.by_column = values, leaf, sheet.by_column
         self.residual, self.weight = residual, weight
         self.rows = np.arange(len(leaf) + 1, dtype=np.int32)
         self.near, self.spare = np.empty((2, len(leaf) + 1), np.int32)
@@ -143,11 +143,10 @@ cdef class Realigner:
         self.realign(self.right[node], middle, end)
 
 
-def realign(vocabulary, tree, values, leaf, by_column, residual, weight):
+def realign(vocabulary, tree, values, leaf, sheet, residual, weight):
     """The tree with its splits moved, top down. `leaf` holds each row's leaf, before and after."""
     tree = Tree(*[array.copy() for array in tree])
-    cdef Realigner realigner = Realigner(
-        vocabulary, tree, values, leaf, by_column, residual, weight)
+    cdef Realigner realigner = Realigner(vocabulary, tree, values, leaf, sheet, residual, weight)
     cdef int n_rows = len(leaf)
     if len(tree.column):
         with nogil:

@@ -31,6 +31,8 @@ class Vocabulary:
         columns = schema.columns
         self.oblivious = rules.oblivious
         self.n_codes = schema.n_codes
+        #: Where each column's bins start in a histogram, and where the last ones end.
+        self.start = offsets(self.n_codes).astype(np.int32)
         self.max_codes = int(self.n_codes.max(initial=2))
         self.categorical = np.array([column.categorical for column in columns], dtype=bool)
         sets = CATEGORY_SET if rules.category_sets else ONE_CATEGORY
@@ -90,7 +92,8 @@ class Vocabulary:
         leaf_values = np.concatenate(values).astype(np.float64)
         categorical, n_codes = self.categorical[column], self.n_codes[column]
         set_nodes = np.flatnonzero(categorical)
-        member, code = np.nonzero(goes_right[set_nodes, FIRST_CATEGORY:])
+        listed = goes_right[set_nodes, FIRST_CATEGORY:].view(bool)
+        code = np.flatnonzero(listed) % max(listed.shape[1], 1)  # far faster than np.nonzero
         n_right = goes_right[:, 1:].sum(axis=1, dtype=np.int32)
         return Forest(
             oblivious=self.oblivious,
@@ -104,7 +107,7 @@ class Vocabulary:
             left=left,
             right=right,
             gain=np.zeros(len(column)),
-            set_offset=offsets(np.bincount(set_nodes[member], minlength=len(column))),
+            set_offset=offsets(categorical * (n_right - goes_right[:, OTHER])),
             set_codes=(code + FIRST_CATEGORY).astype(np.int32),
             values=leaf_values,
             count=np.zeros(len(leaf_values)),
