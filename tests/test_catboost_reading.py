@@ -1,8 +1,10 @@
 """CatBoost models are read, and written back, with the scores that CatBoost gives them."""
 
+import gc
 import json
 import os
 import pickle
+import weakref
 from dataclasses import replace
 from pathlib import Path
 
@@ -28,6 +30,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from slimboost import adapters
 from slimboost.adapters import catboost as adapter
+from slimboost.adapters.catboost.source import source_of
 from slimboost.errors import ModelError
 
 
@@ -267,6 +270,15 @@ def test_derived_columns_of_a_reduced_schema():
 def test_a_few_rows_score_as_they_do_among_many():
     ensemble, rows = adapters.load(combining()), awkward(combining())
     assert_array_equal(ensemble.predict(rows[:30]), ensemble.predict(rows)[:30])
+
+
+def test_a_dropped_model_leaves_nothing_of_its_file_behind():
+    ensemble = adapters.load(combining())
+    ensemble.predict(awkward(combining()))
+    source = weakref.ref(source_of(ensemble))
+    del ensemble
+    gc.collect()
+    assert source() is None
 
 
 def test_a_pickle_holds_all_that_catboost_needs():

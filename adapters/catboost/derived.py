@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -41,6 +40,8 @@ class _Probe(NamedTuple):
 
 #: For each schema in use, the metadata that its probe was made from, and the probe.
 _probes: WeakKeyDictionary[Schema, tuple[object, _Probe | None]] = WeakKeyDictionary()
+#: For each source in use, its latest probes. They serve copies of a schema, such as a worker gets.
+_latest: WeakKeyDictionary[Model, dict[object, _Probe]] = WeakKeyDictionary()
 
 
 def derive(ensemble: Ensemble, table: Table, codes: Codes, n_jobs: int | None = None) -> None:
@@ -65,11 +66,17 @@ def _probe_for(ensemble: Ensemble) -> _Probe | None:
             if c.derived is not None
         )
         has_cuts = any(cuts for _, _, cuts, *_ in key)
-        _probes[schema] = metadata, _probe(source_of(ensemble), key) if has_cuts else None
+        _probes[schema] = metadata, _shared_probe(source_of(ensemble), key) if has_cuts else None
     return _probes[schema][1]
 
 
-@lru_cache(maxsize=4)  # for copies of a schema, such as a worker gets with every task
+def _shared_probe(source: Model, key: tuple[Any, ...]) -> _Probe:
+    latest = _latest.get(source, {})
+    probe = latest.get(key) or _probe(source, key)
+    _latest[source] = dict([*latest.items()][-3:]) | {key: probe}
+    return probe
+
+
 def _probe(source: Model, key: tuple[Any, ...]) -> _Probe:
     columns = tuple(
         Column(features, np.frombuffer(cuts), categorical, derived=name)

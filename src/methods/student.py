@@ -37,6 +37,7 @@ Grower = ObliviousGrower | OrdinaryGrower
 _PULL = 30  #: draws each node of an ordinary tree to its parent
 _SPLIT_RIDGE = 10  #: the same while splits are chosen, which discourages tiny leaves
 
+_MAX_THREADS = 8  #: trees that grow at once, each with its own histograms
 _MAX_CELLS = 2**27  #: the most rows times trees to hold leaf indexes for
 
 
@@ -163,7 +164,8 @@ class Student:
         places: list[list[int]] = [[] for _ in self._lessons]
         for place, member in enumerate(self.members):
             places[member.output].append(place)
-        threads.run([partial(work, *group) for group in enumerate(places)], self.problem.n_jobs)
+        n_threads = min(threads.resolve(self.problem.n_jobs), _MAX_THREADS)
+        threads.run([partial(work, *group) for group in enumerate(places)], n_threads)
 
     # Leaves
 
@@ -302,7 +304,7 @@ class Student:
     def _sweep(self, propose: Callable[[Sheet, Member], Member]) -> None:
         def work(group: int, places: list[int]) -> None:
             # Trees of a batch do not see each other's changes, so threads cannot alter the result.
-            size = max(min(len(self.members) // 8, 8) // self.n_groups, 1)
+            size = max(min(len(self.members) // 8, _MAX_THREADS) // self.n_groups, 1)
             sheet = self._sheet(group)
             for start in range(0, len(places), size):
                 batch = places[start : start + size]
