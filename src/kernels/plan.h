@@ -19,6 +19,7 @@ enum {
     FIRST_SET = 128,  /* a test below this is a threshold; any other is a bit set's position */
     ABREAST = 64,     /* trees that are evaluated together for a single row */
     TOGETHER = 4,     /* trees whose leaves are added in one pass over a block */
+    CACHED = 1 << 17, /* bytes of trees, and as many of rows, that stay in a core's own cache */
     MOST_EXITS = 256, /* as many as a byte can number */
 };
 

@@ -29,11 +29,10 @@ FEATURES INLINE void F(add_wide)(const Plan *plan, const Tree *trees, int count,
     }
 }
 
-/* The same for `size` outputs of vector leaves, which are `stride` apart in `values` and in `sums`.
- * These outgrow the cache, so `later` ones are fetched meanwhile. */
+/* The same for `size` outputs of vector leaves, which are `stride` apart. */
 FEATURES INLINE void F(add_outputs)(const double **values, int count, const void *leaves,
                                     int narrow, size_t n, size_t size, size_t stride,
-                                    double *restrict sums, const double *later) {
+                                    double *restrict sums) {
     for (size_t r = 0; r < n; r++, sums += stride) {
         double sum[8];
         for (size_t j = 0; j < size; j++) sum[j] = sums[j];
@@ -44,21 +43,19 @@ FEATURES INLINE void F(add_outputs)(const double **values, int count, const void
             for (size_t j = 0; j < size; j++) sum[j] += values[t][at + j];
         }
         for (size_t j = 0; j < size; j++) sums[j] = sum[j];
-        __builtin_prefetch(later + r * size, 0, 2);
     }
 }
 
 FEATURES INLINE void F(add_vectors)(const Plan *plan, const Tree *trees, int count,
                                     const void *leaves, int narrow, int n, double *sums) {
     const size_t stride = plan->padded_width;
-    const size_t end = trees[count - 1].first_leaf + trees[count - 1].n_leaves;
     for (size_t k = 0; k < stride; k += 8) {
-        const double *values[TOGETHER], *later = plan->values + end * stride + k * BLOCK;
+        const double *values[TOGETHER];
         for (int t = 0; t < count; t++) values[t] = plan->values + trees[t].first_leaf * stride + k;
-        if (stride == 2) F(add_outputs)(values, count, leaves, narrow, n, 2, 2, sums, later);
-        else if (stride == 4) F(add_outputs)(values, count, leaves, narrow, n, 4, 4, sums, later);
-        else if (stride == 6) F(add_outputs)(values, count, leaves, narrow, n, 6, 6, sums, later);
-        else F(add_outputs)(values, count, leaves, narrow, n, 8, stride, sums + k, later);
+        if (stride == 2) F(add_outputs)(values, count, leaves, narrow, n, 2, 2, sums);
+        else if (stride == 4) F(add_outputs)(values, count, leaves, narrow, n, 4, 4, sums);
+        else if (stride == 6) F(add_outputs)(values, count, leaves, narrow, n, 6, 6, sums);
+        else F(add_outputs)(values, count, leaves, narrow, n, 8, stride, sums + k);
     }
 }
 
@@ -95,22 +92,14 @@ FEATURES INLINE void F(add_leaves)(const Plan *plan, const Tree *trees, int coun
     else F(add_vectors)(plan, trees, count, wide, 0, n, sums);
 }
 
-FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
-                                    int8_t *planes, double *out) {
-    /* Sums are by output for scalar leaves, and by row for vector leaves. */
-    double *sums = (double *)(planes + plan->plane_bytes * BLOCK);
-    const size_t n_outputs = plan->n_outputs, by_row = plan->padded_width;
-    const size_t by_output = plan->width == 1 ? BLOCK : 1;
+/* Sums are by output for scalar leaves, and by row for vector leaves. */
+FEATURES static void F(add_trees)(const Plan *plan, const Tree *tree, const Tree *end,
+                                  const int8_t *planes, int n, double *sums) {
     uint8_t narrow[TOGETHER][BLOCK] BLOCK_ALIGNED;
     int32_t wide[TOGETHER][BLOCK] BLOCK_ALIGNED;
-    F(fill_planes)(plan, input, row, n, planes);
-    for (size_t k = 0; k < MAX(n_outputs, by_row); k++)
-        for (size_t r = 0; r < BLOCK; r++)
-            sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0;
-
     int waiting = 0, in_narrow = 0;  /* the latest trees, all of one output, wait to be added */
-    for (const Tree *tree = plan->by_output, *end = tree + plan->n_trees; tree < end; tree++) {
-        double *sum = sums + tree->output * by_output;
+    for (; tree < end; tree++) {
+        double *sum = sums + tree->output * BLOCK;
         if (F(find_leaves)(plan, tree, planes, n, narrow[waiting], wide[waiting])) {
 #if LANES == 64
             if (plan->width == 1 && tree->n_leaves <= 64 && !waiting) {
@@ -130,9 +119,36 @@ FEATURES static void F(score_block)(const Plan *plan, const Input *input, ptrdif
             waiting = in_narrow = 0;
         }
     }
-    for (size_t k = 0; k < n_outputs; k++)
-        for (size_t r = 0; r < (size_t)n; r++)
-            out[r * n_outputs + k] = sums[k * by_output + r * by_row];
+}
+
+/* Scores `n` rows, whose blocks each have `size` bytes of `memory`. All blocks pass through a few
+ * trees before the next few, since the leaves of all may not fit in the cache. */
+FEATURES static void F(score_blocks)(const Plan *plan, const Input *input, ptrdiff_t row, int n,
+                                     int8_t *memory, size_t size, double *out) {
+    const size_t n_outputs = plan->n_outputs, by_row = plan->padded_width;
+    const size_t by_output = plan->width == 1 ? BLOCK : 1;
+#define EACH_BLOCK(action)                                                      \
+    for (int first = 0; first < n; first += BLOCK) {                            \
+        const size_t count = MIN(BLOCK, n - first);                             \
+        int8_t *planes = memory + first / BLOCK * size;                         \
+        double *sums = (double *)(planes + plan->plane_bytes * BLOCK);          \
+        action;                                                                 \
+    }
+    EACH_BLOCK(
+        F(fill_planes)(plan, input, row + first, count, planes);
+        for (size_t k = 0; k < MAX(n_outputs, by_row); k++)
+            for (size_t r = 0; r < BLOCK; r++)
+                sums[k * by_output + r * by_row] = k < n_outputs ? plan->bias[k] : 0)
+    const Tree *tree = plan->by_output, *last = tree + plan->n_trees;
+    for (const Tree *end = tree; tree < last; tree = end) {
+        for (size_t bytes = 0; end < last && (bytes < CACHED || (end - tree) % TOGETHER); end++)
+            bytes += end->n_leaves * (8 * by_row + (plan->oblivious ? 0 : sizeof(Step)));
+        EACH_BLOCK(F(add_trees)(plan, tree, end, planes, count, sums))
+    }
+    EACH_BLOCK(
+        for (size_t k = 0; k < n_outputs; k++)
+            for (size_t r = 0; r < count; r++)
+                out[(first + r) * n_outputs + k] = sums[k * by_output + r * by_row])
 }
 
 /* With vector leaves, `sums` has room for whole vectors; lanes past the outputs are ignored. */
@@ -181,13 +197,16 @@ FEATURES static int F(scores)(const Plan *plan, const Input *input, double *out)
     const ptrdiff_t n_rows = input->matrix.n_rows, n_outputs = plan->n_outputs;
     /* A row's sums and planes, with a page to spare after them. */
     const size_t n_sums = plan->width == 1 ? n_outputs : (n_outputs + 7) / 8 * 8;
-    void *memory = allocate((n_sums * 8 + plan->plane_bytes + PAGE) * (n_rows > few ? BLOCK : 1));
+    const size_t row_size = n_sums * 8 + plan->plane_bytes + PAGE, size = row_size * BLOCK;
+    const ptrdiff_t n_blocks = MIN((ptrdiff_t)(CACHED / size), n_rows / BLOCK) + 1;
+    void *memory = allocate(n_rows > few ? n_blocks * size : row_size);
     if (!memory) return -1;
     double *start = aligned(memory);
     ptrdiff_t row = 0;
-    for (; n_rows - row > few; row += BLOCK) {
-        int n = MIN(BLOCK, n_rows - row);
-        F(score_block)(plan, input, row, n, (int8_t *)start, out + row * n_outputs);
+    const ptrdiff_t in_blocks = n_rows - (n_rows % BLOCK > few ? 0 : n_rows % BLOCK);
+    for (int n; row < in_blocks; row += n) {
+        n = MIN(n_blocks * BLOCK, in_blocks - row);
+        F(score_blocks)(plan, input, row, n, (int8_t *)start, size, out + row * n_outputs);
     }
     for (; row < n_rows; row++)
         F(score_row)(plan, input, row, (int8_t *)(start + n_sums), start, out + row * n_outputs);
