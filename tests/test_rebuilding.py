@@ -257,3 +257,11 @@ def test_a_small_part_of_the_training_rows_is_judged_with_more_caution(library, 
     whole, part = (prepare(model, X[:n], y[:n], n_jobs=1).judge.memory for n in (4800, 300))
     assert whole.scarcity < 0.1 and part.scarcity > 0.95
     assert part.discount > 1.3 * whole.discount
+
+
+def test_leaves_are_the_same_when_found_a_few_trees_at_a_time(monkeypatch):
+    problem = problem_for()
+    monkeypatch.setattr(student_module, "_MAX_CELLS", 3 * len(problem.train))
+    start = problem.teacher.take(range(8))
+    found = [member.leaf for member in Student(problem, start, problem.train).members]
+    assert np.array_equal(found, leaf_indexes(start, problem.train.codes, 1))

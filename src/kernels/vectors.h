@@ -1,4 +1,4 @@
-/* Vector types, and intrinsics for what C cannot say: a maximum, a count, and look-ups in registers. */
+/* Vector types, and intrinsics for what C cannot say: a maximum, a count, and look-ups. */
 #if LANES > 16 || defined(__aarch64__)
 #define SHUFFLES 1
 #else

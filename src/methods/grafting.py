@@ -23,10 +23,11 @@ def choosing_rows(teacher: Forest) -> int:
 def graft(problem: Problem, curriculum: Curriculum, stock: Forest, size: Size) -> Student:
     """A student of the stock's trees, and as many of the teacher's as fit, all refitted jointly."""
     teacher = problem.teacher
-    n_rows, most = choosing_rows(teacher), most_rows(min(size.trees, teacher.n_trees))
-    student = Student(problem, stock, curriculum.first(stock, min(n_rows, most)))
+    n_rows, n_trees = choosing_rows(teacher), min(size.trees, teacher.n_trees)
+    student = Student(problem, stock, curriculum.first(stock, min(n_rows, most_rows(n_trees))))
     _select(student, size)
     student.backfit(6)  # greedy choice leaves the values far from their joint best
+    most = most_rows(n_trees, student.n_groups)
     student.see(curriculum.first(student.forest(), min(5 * n_rows, most)))
     student.converge()
     return student

@@ -74,8 +74,8 @@ def needs(residual: Floats, weight: Floats) -> Floats:
     return np.asarray(np.sqrt(mass * (error + (_ERROR_FLOOR * typical + 1e-100) * mass)))
 
 
-def choose(residual: Floats, weight: Floats, luck: Floats) -> Lesson:
-    """A sample of the rows, by a uniform number for each.
+def choose(residual: Floats, weight: Floats, luck: Floats, most: int) -> Lesson:
+    """A sample of at most about ``most`` rows, by a uniform number for each.
 
     A class is settled for most rows, which then weigh next to nothing in its trees.
     """
@@ -84,7 +84,8 @@ def choose(residual: Floats, weight: Floats, luck: Floats) -> Lesson:
     total = ordered.cumsum()
     certain = _CERTAIN * ordered[total.searchsorted(total[-1] / 2)]
     chance = np.clip(need / (certain + 1e-300), max(_LEAST_CHANCE, _LEAST_ROWS / len(luck)), 1)
+    chance *= min(most / chance.sum(), 1)
     chosen = np.flatnonzero(luck < chance)
-    if len(chosen) > 0.8 * len(luck):
+    if 0.8 * len(luck) < len(chosen) and len(luck) <= most:
         return Lesson(slice(None), 1.0)
     return Lesson(chosen, 1 / chance[chosen, None])

@@ -96,7 +96,8 @@ class Rebuild:
         if not rules.oblivious:
             see_fresh_rows(doubled=True)
             student.realign()
-        student.see(self.curriculum.first(student.forest(), most_rows(size.trees)))
+        most = most_rows(size.trees, student.n_groups)
+        student.see(self.curriculum.first(student.forest(), most))
         student.converge()
         return student.forest()
 
@@ -105,7 +106,8 @@ class Rebuild:
         n_rows = min(12 * self._leaves(size) * size.trees // n_groups, 60_000)
         n_rows = max(n_rows, self._least_rows, min(int(0.8 * len(self.problem.train)), 100_000))
         n_rows *= 2 if doubled and n_rows < 50_000 else 1
-        return self.curriculum.draw(student, min(n_rows, most_rows(size.trees)))
+        most = most_rows(size.trees, n_groups if student.n_trees >= size.trees else 1)
+        return self.curriculum.draw(student, min(n_rows, most))
 
     def _leaves(self, size: Size) -> int:
         """Those of an average tree."""

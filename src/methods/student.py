@@ -41,9 +41,12 @@ _MAX_THREADS = 8  #: trees that grow at once, each with its own histograms
 _MAX_CELLS = 2**27  #: the most rows times trees to hold leaf indexes for
 
 
-def most_rows(n_trees: int) -> int:
-    """How many rows a student of this size can see at once."""
-    return max(_MAX_CELLS // max(n_trees, 1), 10_000)
+def most_rows(n_trees: int, n_groups: int = 1) -> int:
+    """How many rows a student of this size can see at once.
+
+    Once it has all its trees, each of several groups keeps only its own part of the rows.
+    """
+    return max(_MAX_CELLS // max(n_trees, 1), 10_000) * min(n_groups, 4)
 
 
 @dataclass(eq=False)
@@ -122,10 +125,17 @@ class Student:
         residuals, weights = self._by_group(*aim)
         self._sheets: dict[int, Sheet] = {}
         luck = self._rng.random(len(rows))
-        self._lessons = [choose(*pair, luck) for pair in zip(residuals, weights, strict=True)]
-        leaves = leaf_indexes(forest, rows.codes, self.problem.n_jobs)
-        for member, leaf in zip(self.members, leaves, strict=False):
-            member.leaf = leaf[self._lessons[member.output].chosen].astype(np.uint16)
+        most = most_rows(forest.n_trees)
+        self._lessons = [choose(*pair, luck, most) for pair in zip(residuals, weights, strict=True)]
+        step = max(_MAX_CELLS // len(rows), 1)
+        for start in range(0, forest.n_trees, step):
+            members = self.members[start : start + step]
+            some = (
+                forest if step >= forest.n_trees else forest.take(np.arange(len(members)) + start)
+            )
+            leaves = leaf_indexes(some, rows.codes, self.problem.n_jobs)
+            for member, leaf in zip(members, leaves, strict=True):
+                member.leaf = leaf[self._lessons[member.output].chosen].astype(np.uint16)
         self._weigh(residuals, weights)
 
     def relinearise(self) -> None:

@@ -19,7 +19,7 @@ cdef class Realigner:
     cdef const float[:, ::1] values, residual, weight
     cdef uint16_t[::1] leaf
     cdef int32_t[::1] rows, near, spare
-    # For the node in hand: each row's leaf on its other side, and each code's gain from going there.
+    # For the node in hand: each row's leaf on its other side, and each code's gain there.
     cdef uint16_t[::1] other
     cdef double[::1] gain
     cdef uint8_t[::1] moves
