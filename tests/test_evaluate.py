@@ -180,7 +180,9 @@ conventions = st.builds(
     seed=st.integers(0, 2**32),
     depths=st.lists(st.integers(0, 8), max_size=9),
     cuts=st.lists(
-        st.sampled_from([1, 3, 15, 16, 40, 254, 255, 256, 700, -1, -16, -125, -126, -127, -400]),
+        st.sampled_from(
+            [1, 3, 15, 16, 40, 100, 254, 255, 256, 700, -1, -5, -16, -125, -126, -127, -400]
+        ),
         min_size=1,
         max_size=5,
     ),

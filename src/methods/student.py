@@ -7,8 +7,7 @@ rows. Every step below is then least squares on the residuals, whatever the obje
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from queue import Empty, LifoQueue
@@ -243,9 +242,8 @@ class Student:
         """Grow a new tree, and return its gain."""
         lesson = self._lessons[output]
         leaf = np.zeros(len(lesson.weight), np.uint16)
-        with self._grower(self._sheet(output), lesson.residual, output) as grower:
-            tree = _grow(grower, self.vocabulary.stump(), leaf, max_leaves, 0)
-        self.members.append(self._member(tree, leaf, output))
+        sheet, stump = self._sheet(output), self.vocabulary.stump()
+        self.members.append(self._grow(sheet, stump, leaf, lesson.residual, output, max_leaves, 0))
         return self._refit(self.members[-1], rate)
 
     def drop(self, member: Member) -> None:
@@ -294,9 +292,8 @@ class Student:
             tree, leaf = member.tree, member.leaf.copy()
             if n_nodes < len(tree.column):
                 tree, leaf = self._pruned(member, self.ranked_splits(member)[0][:n_nodes])
-            with self._grower(sheet, self._without(member), member.output) as grower:
-                tree = _grow(grower, tree, leaf, max_leaves, min_gain)
-            return self._member(tree, leaf, member.output)
+            residual = self._without(member)
+            return self._grow(sheet, tree, leaf, residual, member.output, max_leaves, min_gain)
 
         self._sweep(propose)
 
@@ -338,6 +335,25 @@ class Student:
         tree, new_leaf = prune(member.tree, nodes, self.vocabulary.oblivious)
         return tree, new_leaf.astype(np.uint16).take(member.leaf)
 
+    def _grow(
+        self,
+        sheet: Sheet,
+        tree: Tree,
+        leaf: Leaves,
+        residual: Reals,
+        output: int,
+        max_leaves: int,
+        min_gain: float,
+    ) -> Member:
+        grower = self._grower()
+        grower.load(sheet, residual, self._lessons[output].weight, _SPLIT_RIDGE * self._row)
+        if isinstance(grower, ObliviousGrower):
+            tree = grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
+        else:
+            tree = grower.grow(tree, leaf, max_leaves, min_gain)
+        self._growers.put(grower)
+        return self._member(tree, leaf, output)
+
     def _sheet(self, group: int) -> Sheet:
         """Only the last is kept, since those of many classes could outgrow the rows by far."""
         sheet = self._sheets.get(group)
@@ -346,22 +362,11 @@ class Student:
             self._sheets = {group: sheet}
         return sheet
 
-    @contextmanager
-    def _grower(self, sheet: Sheet, residual: Reals, output: int) -> Iterator[Grower]:
+    def _grower(self) -> Grower:
         rules, given = self.problem.rules, (self.vocabulary, self.width)
         try:
-            grower = self._growers.get_nowait()
+            return self._growers.get_nowait()
         except Empty:
             if rules.oblivious:
-                grower = ObliviousGrower(*given, rules.max_depth)
-            else:
-                grower = OrdinaryGrower(*given, rules.max_leaves, rules.max_depth)
-        grower.load(sheet, residual, self._lessons[output].weight, _SPLIT_RIDGE * self._row)
-        yield grower
-        self._growers.put(grower)
-
-
-def _grow(grower: Grower, tree: Tree, leaf: Leaves, max_leaves: int, min_gain: float) -> Tree:
-    if isinstance(grower, ObliviousGrower):
-        return grower.grow(tree, leaf, max_leaves, min_gain, passes=1)
-    return grower.grow(tree, leaf, max_leaves, min_gain)
+                return ObliviousGrower(*given, rules.max_depth)
+            return OrdinaryGrower(*given, rules.max_leaves, rules.max_depth)
